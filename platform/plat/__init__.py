@@ -1,0 +1,1 @@
+"""Calibration and denoising for astronomical cameras."""

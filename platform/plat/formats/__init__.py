@@ -1,0 +1,1 @@
+"""Image files to frames, and results to FITS."""

@@ -1,0 +1,1 @@
+"""Denoisers and their training, on torch, numpy and scipy alone."""

@@ -1,0 +1,1 @@
+"""Releases and training runs in MLflow, imported here only."""

@@ -1,0 +1,1 @@
+"""What a sensor adds to the light, measured from arrays alone."""

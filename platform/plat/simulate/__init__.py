@@ -1,0 +1,1 @@
+"""Sky scenes and ageing cameras with known truth."""

@@ -1,0 +1,1 @@
+"""What users ask for: each workflow resolves, computes and records."""
