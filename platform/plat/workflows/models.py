@@ -1,0 +1,93 @@
+"""Pair calibrations with networks, and say which pair is in force."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import version
+from typing import TYPE_CHECKING
+
+from plat.registry.ledger import Ledger
+from plat.registry.release import Origin, Release, State, Training, in_force, leading
+from plat.store.files import Location, read_record, write_record
+from plat.store.library import Epoch
+from plat.store.store import Store
+from plat.store.weights import base_weights
+
+if TYPE_CHECKING:
+    from plat.workflows.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class ReleasedEpoch:
+    """A release's darks. The library forgets an epoch once more darks have extended it."""
+
+    epoch: Epoch
+    format: int = 1
+
+
+def release_epochs(workspace: "Workspace", camera: str, epochs: Iterable[Epoch]) -> list[Release]:
+    """Release each epoch that has no release yet, and return those made.
+
+    The caller holds the camera's lock. An epoch whose releases were revoked stays without one.
+    """
+    ledger = Ledger(workspace.registry, camera)
+    seen = {release.calibration for release in ledger.releases}
+    fresh = {epoch.calibration: epoch for epoch in epochs if epoch.calibration not in seen}
+    if not fresh:
+        return []
+    network, training = camera_network(workspace.store, ledger.releases)
+    return [
+        ledger.enter(
+            pair(workspace.store, camera, epoch, network, training, "ingest"),
+            State.RELEASED,
+            "new calibration",
+        )
+        for epoch in fresh.values()
+    ]
+
+
+def current_releases(workspace: "Workspace", camera: str) -> dict[str, Release]:
+    """Map each calibration to its release in force. One with none has been revoked."""
+    return in_force(workspace.registry.releases(camera))
+
+
+def camera_network(store: Store, releases: list[Release]) -> tuple[str, Training | None]:
+    """Return the id and the origin of a camera's released network, or else of the base one."""
+    if release := leading(releases):
+        return release.network, release.training
+    return store.put_network(base_weights()), None
+
+
+def pair(
+    store: Store, camera: str, epoch: Epoch, network: str, training: Training | None, origin: Origin
+) -> Release:
+    """Describe a release, for a ledger to enter, and keep the list of its darks."""
+    kept = _epoch_path(store, camera, epoch.calibration)
+    if not kept.exists():
+        write_record(kept, ReleasedEpoch(epoch))
+    return Release(
+        camera=camera,
+        calibration=epoch.calibration,
+        network=network,
+        setting=str(epoch.setting),
+        darks=len(epoch.darks),
+        first_dark=epoch.darks[0] if epoch.darks else "",
+        darks_from=epoch.darks_from,
+        darks_until=epoch.darks_until,
+        origin=origin,
+        code_version=code_version(),
+        training=training,
+    )
+
+
+def epoch_of(store: Store, release: Release) -> Epoch:
+    return read_record(_epoch_path(store, release.camera, release.calibration), ReleasedEpoch).epoch
+
+
+@cache
+def code_version() -> str:
+    return version("plat-astro")
+
+
+def _epoch_path(store: Store, camera: str, calibration: str) -> Location:
+    return store.root / "releases" / camera / f"{calibration}.json"

@@ -1,0 +1,40 @@
+"""The thresholds that decide what is released, what has drifted and what is retrained."""
+
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from plat.formats.toml import load_toml
+from plat.sensor.drift import DriftLimits
+
+POLICY_FILE = "policy.toml"
+
+
+class Section(BaseModel):
+    """A table of a TOML file, in which a misspelt key is an error."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class GatePolicy(Section):
+    min_gain_db: float = 0.0  # over the released network, on average
+    max_scene_loss_db: float = Field(1.0, ge=0)  # on its worst scene
+    max_flux_bias: float = Field(0.10, ge=0)  # as a fraction of a star's flux
+    flux_from_snr: float = Field(20.0, gt=0)  # every denoiser dims stars fainter than this
+    held_out_darks: int = Field(2, ge=1)
+    review: bool = False  # hold passing networks as candidates until someone promotes them
+
+
+class RetrainPolicy(Section):
+    max_network_age_days: float = Field(365.0, gt=0)
+
+
+class Policy(Section):
+    gate: GatePolicy = GatePolicy()
+    retrain: RetrainPolicy = RetrainPolicy()
+    drift: DriftLimits = DriftLimits()
+
+
+def load_policy(workspace_folder: Path) -> Policy:
+    path = workspace_folder / POLICY_FILE
+    return load_toml(path, Policy) if path.exists() else Policy()
