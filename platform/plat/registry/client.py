@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 from filelock import FileLock
 
 from plat.errors import PlatError
+from plat.services import require_reachable
 from plat.store.files import staged
 
 if TYPE_CHECKING:
@@ -28,6 +29,8 @@ DEFAULTS = {
 
 
 def connect(uri: str) -> "MlflowClient":
+    if uri.startswith("http"):
+        require_reachable("MLflow", uri, "`mlflow` in plat.toml")
     os.environ.update(QUIET)
     for name, value in DEFAULTS.items():
         os.environ.setdefault(name, value)
@@ -71,7 +74,8 @@ def explained(uri: str) -> Iterator[None]:
             remedy = "Set MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD."
         else:
             remedy = "Check the server, and `mlflow` in plat.toml."
-        raise PlatError(f"MLflow at {urlsplit(uri).netloc or uri}: {cause}\n{remedy}") from error
+        where = urlsplit(uri).netloc.rpartition("@")[2] or uri
+        raise PlatError(f"MLflow at {where}: {cause}\n{remedy}") from error
 
 
 @contextmanager

@@ -1,0 +1,119 @@
+"""A connection to Ray: to the user's cluster, or to a private one that lasts for one command.
+
+Ray reads its switches on import, so other modules import it only inside `ray_cluster`.
+"""
+
+import logging
+import os
+import secrets
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from plat.errors import PlatError, UsageError
+from plat.services import require_reachable
+
+QUIET = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # under `uv run` it would upload the current folder
+    "RAY_AIR_NEW_OUTPUT": "0",  # it prints to stdout however quiet it is told to be
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",
+    "TUNE_GLOBAL_CHECKPOINT_S": "86400",  # trials keep their own state
+    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.2",
+    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
+}
+LOOPBACK = {
+    # Despite its name, this is what keeps Ray on 127.0.0.1, on Linux too.
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    "GLOO_SOCKET_IFNAME": "lo" if Path("/proc").exists() else "lo0",
+    "NCCL_SOCKET_IFNAME": "lo",
+}
+LONGEST_TEMP_PATH = 24  # Ray's sockets lie deep below it, and their paths end at 107 bytes
+
+
+@dataclass(frozen=True)
+class Cluster:
+    cpus: float
+    gpus: float
+    node_cpus: float  # of the smallest node that has any
+    private: bool
+
+    def device(self, wanted: str) -> str:
+        """Resolve `auto`. A shared cluster may have no GPU until a job asks for one."""
+        if wanted == "cuda" and self.private and not self.gpus:
+            raise UsageError("--device cuda: this machine has no CUDA GPU. Use --device cpu.")
+        return ("cuda" if self.gpus else "cpu") if wanted == "auto" else wanted
+
+
+@contextmanager
+def ray_cluster(address: str | None) -> Iterator[Cluster]:
+    os.environ.update(QUIET)
+    with ExitStack() as stack:
+        if address is None:
+            _start(stack)
+        else:
+            _join(address, stack)
+        import ray
+
+        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+        cpus = [node["CPU"] for node in nodes if node.get("CPU")]
+        gpus = sum(node.get("GPU", 0) for node in nodes)
+        yield Cluster(sum(cpus), gpus, min(cpus, default=1), private=address is None)
+
+
+def _start(stack: ExitStack) -> None:
+    os.environ.update(LOOPBACK)
+    os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
+    import ray
+    from ray._private.node import Node
+
+    parent = None if len(tempfile.gettempdir()) <= LONGEST_TEMP_PATH else "/tmp"
+    folder = tempfile.TemporaryDirectory(prefix="plat", dir=parent, ignore_cleanup_errors=True)
+    stack.enter_context(folder)
+    stack.callback(ray.shutdown)
+    # Even with the dashboard and statistics off, this server asks cloud metadata addresses.
+    start_api_server = Node.start_api_server
+    Node.start_api_server = lambda *_, **__: None  # type: ignore[method-assign]
+    try:
+        ray.init(
+            "local",
+            num_cpus=_usable_cpus(),
+            resources={"TPU": 0},  # looking for one asks a metadata address too
+            include_dashboard=False,
+            log_to_driver=False,
+            logging_level=logging.ERROR,
+            _temp_dir=folder.name,
+        )
+    finally:
+        Node.start_api_server = start_api_server  # type: ignore[method-assign]
+
+
+def _usable_cpus() -> int:
+    from ray._private.utils import get_num_cpus
+
+    # Ray heeds a container's quota, but not the cores that a batch system has pinned.
+    pinned = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return max(1, min(get_num_cpus(override_docker_cpu_warning=True), pinned or 1))
+
+
+def _join(address: str, stack: ExitStack) -> None:
+    if "://" in address:
+        raise UsageError(
+            '`ray` in plat.toml must be the head\'s host:port, or "auto". '
+            "Run plat on a node of the cluster, or through `ray job submit`."
+        )
+    if address != "auto":
+        require_reachable("Ray", address, "`ray` in plat.toml")
+    import ray
+
+    stack.callback(ray.shutdown)
+    try:
+        ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
+    except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
+        raise PlatError(
+            f"Ray at {address}: {str(error).strip().splitlines()[0]}\n"
+            "Run plat on a node of that cluster, with its RAY_AUTH_TOKEN set."
+        ) from error

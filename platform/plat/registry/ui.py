@@ -1,0 +1,36 @@
+"""MLflow's own web UI, on loopback."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+from importlib.util import find_spec
+
+from plat.errors import UsageError
+from plat.registry.client import QUIET, create_database
+from plat.registry.registry import Registry
+
+HOST = "127.0.0.1"
+
+
+def serve_ui(registry: Registry, port: int) -> int:
+    """Serve the embedded registry until interrupted, and return the server's exit status."""
+    if find_spec("flask") is None:
+        raise UsageError("MLflow's UI is an optional part. Run: pip install 'plat-astro[ui]'")
+    try:
+        socket.create_server((HOST, port)).close()
+    except OSError as error:
+        raise UsageError(f"Port {port} is not free. Choose another with --port.") from error
+    create_database(registry.database)
+    command = [sys.executable, "-P", "-m", "mlflow", "server", "--backend-store-uri", registry.uri]
+    command += ["--host", HOST, "--port", str(port), "--workers", "1"]
+    command += ["--no-serve-artifacts", "--default-artifact-root", "plat:/"]
+    environment = os.environ | QUIET | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    server = subprocess.Popen(command, env=environment, start_new_session=True)
+    try:
+        return server.wait()
+    finally:
+        if server.poll() is None:
+            os.killpg(server.pid, signal.SIGTERM)  # the server has processes of its own
+            server.wait()
