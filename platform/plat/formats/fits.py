@@ -1,0 +1,102 @@
+"""Which units of a FITS file are images, and which only accompany one."""
+
+import re
+from contextlib import ExitStack
+from functools import partial
+
+import numpy as np
+from astropy.io.fits import Header
+
+from plat.formats.cards import COMMENTARY, STORAGE
+from plat.formats.hdus import FitsFile, Hdu
+from plat.formats.keywords import OTHER_PLANES, VARIANCE_POWERS
+from plat.formats.stack import CutShort, NotAFrame, Stack
+from plat.formats.unpack import Content
+from plat.formats.wcs import WCS
+from plat.sensor.frame import Pixels
+
+
+def open_fits(content: Content, resources: ExitStack) -> list[Stack]:
+    file = FitsFile(content, resources)
+    primary = file.hdus[0]
+    arrays = [hdu for hdu in file.hdus if hdu.axes]
+    images = [hdu for hdu in arrays if not _words(hdu) & {*VARIANCE_POWERS, *OTHER_PLANES}]
+    if any(_name(hdu) == "SCI" for hdu in images):
+        # Beside SCI, other extensions are by-products, as is the image that plat has denoised.
+        own_image = None if "PLATSRC" in primary.header else primary
+        images = [hdu for hdu in images if _name(hdu) == "SCI" or hdu is own_image]
+    images = images or [hdu for hdu in arrays if _name(hdu) == "DENOISED"]
+    if not images:
+        if len(file.hdus) == 1 and not primary.header["NAXIS"] and "CTYPE1" not in primary.header:
+            raise CutShort
+        raise NotAFrame("a FITS file without an image, such as a table or a mask.")
+
+    stacks = []
+    for image in images:
+        uncertainty = _uncertainty_of(image, images, arrays)
+        stack = Stack(
+            _inherited(image, primary),
+            image.shape,
+            partial(file.read, image),
+            image.count,
+            colours=None if image.axes[-3:-2] == (3,) else False,
+            name=str(image.header.get("PLATCHIP") or _label(image)),
+            read_variance=uncertainty and partial(_variance, file, uncertainty),
+        )
+        stacks.append(stack)
+    return stacks
+
+
+def _name(hdu: Hdu) -> str:
+    name = str(hdu.header.get("EXTNAME") or "").strip().upper()
+    return "" if name == "COMPRESSED_IMAGE" else name
+
+
+def _label(hdu: Hdu) -> str:
+    return _name(hdu) and f"{_name(hdu)}{hdu.header.get('EXTVER') or ''}"
+
+
+def _words(hdu: Hdu) -> set[str]:
+    return set(re.findall("[A-Z]+", _name(hdu)))
+
+
+def _inherited(image: Hdu, primary: Hdu) -> Header:
+    """INHERIT = F is overruled: files that say so still give the exposure in the primary only."""
+    if image is primary:
+        return image.header
+    own = image.header
+
+    def applies(keyword: str) -> bool:
+        describes_other_pixels = STORAGE.fullmatch(keyword) or (
+            "CRPIX1" in own and WCS.fullmatch(keyword)
+        )
+        return keyword in COMMENTARY or not (keyword in own or describes_other_pixels)
+
+    return Header([*own.cards, *(card for card in primary.header.cards if applies(card.keyword))])
+
+
+def _power(hdu: Hdu) -> int | None:
+    """astropy's CCDData names every such plane UNCERT, and its sort in UTYPE."""
+    words = [str(hdu.header.get("UTYPE")).upper(), *sorted(_words(hdu))]
+    return next((VARIANCE_POWERS[word] for word in words if word in VARIANCE_POWERS), None)
+
+
+def _uncertainty_of(image: Hdu, images: list[Hdu], arrays: list[Hdu]) -> Hdu | None:
+    candidates = [hdu for hdu in arrays if hdu.axes == image.axes and _power(hdu)]
+    versions = [other.header.get("EXTVER") for other in images]
+    version = image.header.get("EXTVER")
+    if len(images) > 1 and version is not None and versions.count(version) == 1:
+        candidates = [hdu for hdu in candidates if hdu.header.get("EXTVER") == version]
+    elif len(images) > 1:
+        if images[-1].index < min((hdu.index for hdu in candidates), default=0):
+            in_turn = len(candidates) == len(images)  # all images first, then all their planes
+            return candidates[images.index(image)] if in_turn else None
+        until = min((other.index for other in images if other.index > image.index), default=np.inf)
+        candidates = [hdu for hdu in candidates if image.index < hdu.index < until]
+    # A weight may be in any scale, so an error or a variance goes first.
+    return min(candidates, key=lambda hdu: (_power(hdu) == -1, len(_name(hdu))), default=None)
+
+
+def _variance(file: FitsFile, hdu: Hdu, plane: int) -> Pixels:
+    with np.errstate(divide="ignore", over="ignore"):
+        return file.read(hdu, plane).astype(np.float32) ** np.float32(_power(hdu) or 1)

@@ -1,0 +1,115 @@
+"""The input's header, made true of the output and valid FITS."""
+
+import re
+from collections.abc import Iterator
+from datetime import datetime
+
+from astropy.io.fits import Card, Header
+
+from plat.formats import mosaic, values
+from plat.formats.amplifiers import section_suffix
+from plat.formats.cards import COMMENTARY, STORAGE, make_card
+from plat.formats.keywords import KEYWORDS
+from plat.formats.wcs import shift_origin
+from plat.sensor.frame import FrameInfo
+
+_SECTIONS = (*KEYWORDS["data_section"], *KEYWORDS["overscan_section"])
+_MOSAIC = (*KEYWORDS["cfa"], *KEYWORDS["cfa_x_offset"], *KEYWORDS["cfa_y_offset"])
+# True of the raw levels only, or of an earlier run.
+_STALE = re.compile(r"PEDESTAL|C(BLACK|WHITE)|MIPS-F?(LO|HI)|PLAT(REL|CAL|SRC|FLAT|CHIP)|LONGSTRN")
+# The standard reserves these keywords for one type of value.
+_NUMBERS = re.compile(
+    r"(CRPIX|CRVAL|CDELT|CROTA|CRDER|CSYER)\d[A-Z]?|(CD|PC|PV)\d_\d+[A-Z]?|EPOCH|MJD-(OBS|AVG)"
+    r"|(EQUINOX|LONPOLE|LATPOLE|RESTFRQ|RESTWAV|VELOSYS|ZSOURCE|VELANGL)[A-Z]?|OBSGEO-[XYZ]|RESTFREQ"
+)
+_TEXTS = re.compile(
+    r"ORIGIN|TELESCOP|INSTRUME|OBSERVER|OBJECT|AUTHOR|REFERENC|CREATOR|BUNIT|RADECSYS"
+    r"|(CTYPE|CUNIT|CNAME)\d[A-Z]?|PS\d_\d+[A-Z]?|(RADESYS|SPECSYS|SSYSOBS|SSYSSRC)[A-Z]?"
+)
+_STANDARD_DATE = re.compile(r"\d{4}-\d\d-\d\d(T([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d+)?)?")
+
+
+def output_header(
+    source: Header, info: FrameInfo, origin: tuple[int, int], height: int, added: list[Card]
+) -> Header:
+    """`info` describes the input; the output starts at `origin` in it and has `height` rows."""
+    restated = [*_geometry(info, origin, height), *added]
+    replaced = {card.keyword for card in restated} - set(COMMENTARY)
+    if info.cfa or info.chip[-1:] in ("R", "G", "B"):
+        replaced.update(_MOSAIC)
+    if "EPOCH" in source:  # the deprecated name of EQUINOX, which overrules it
+        source = source.copy()
+        epoch = source.pop("EPOCH")
+        name = "COMMENT" if "EQUINOX" in source else "EQUINOX"
+        source.append(make_card(name, f"EPOCH was {epoch}" if name == "COMMENT" else epoch))
+    kept = [_conforming(card) for card in source.cards if _still_holds(card.keyword, replaced)]
+    cards, seen = [], set()
+    for card in (*kept, *restated, *_supplied(info)):
+        if card.keyword in COMMENTARY or card.keyword not in seen:
+            cards.append(Card.fromstring(card.image) if len(card.image) == 80 else card)
+            seen.add(card.keyword)
+    # WCSAXES must come before the cards that it counts.
+    header = Header(sorted(cards, key=lambda card: not card.keyword.startswith("WCSAXES")))
+    if any(len(card.image) > 80 and card.keyword not in COMMENTARY for card in cards):
+        header["LONGSTRN"] = "OGIP 1.0"
+    shift_origin(header, *origin)
+    return header
+
+
+def fits_date(moment: datetime) -> str:
+    return moment.replace(tzinfo=None).isoformat()
+
+
+def _still_holds(keyword: str, replaced: set[str]) -> bool:
+    is_section = any(section_suffix(keyword, spelling) is not None for spelling in _SECTIONS)
+    is_stale = STORAGE.fullmatch(keyword) or _STALE.fullmatch(keyword)
+    return not (is_section or is_stale or keyword in replaced)
+
+
+def _conforming(card: Card) -> Card:
+    """The card with a value of the type that its keyword demands, or else as a comment."""
+    keyword, stated = card.keyword, card.value
+    value = stated if isinstance(stated, str | int | float | complex) else None
+    if keyword in COMMENTARY:
+        return card
+    if value is None:
+        return make_card("COMMENT", f"{keyword} had no value", card.comment)
+    if _NUMBERS.fullmatch(keyword):
+        value = value if type(value) in (int, float) else values.number(str(value).lstrip("JB"))
+        if value == 0 and keyword.startswith("CDELT"):
+            value = None
+    elif _TEXTS.fullmatch(keyword):
+        value = str(value)
+    elif keyword.startswith("DATE"):
+        value = _standard_date(str(value))
+    if value is None:
+        return make_card("COMMENT", f"{keyword} was {stated}")
+    return card if value == stated else make_card(keyword, value, card.comment)
+
+
+def _standard_date(stated: str) -> str | None:
+    day, moment = values.calendar_day(stated), values.moment(stated)
+    if day and _STANDARD_DATE.fullmatch(stated):
+        return stated
+    return fits_date(moment) if moment else day and day.isoformat()
+
+
+def _geometry(info: FrameInfo, origin: tuple[int, int], height: int) -> Iterator[Card]:
+    if info.row_order:
+        yield make_card("ROWORDER", info.row_order.upper(), "order of the rows in the array")
+    if info.cfa:
+        cfa = mosaic.shifted(info.cfa, *origin)
+        cfa = mosaic.flipped(cfa, height) if info.row_order == "bottom-up" else cfa
+        yield make_card("BAYERPAT", cfa, "colour pattern, from the top left")
+        yield make_card("XBAYROFF", 0)
+        yield make_card("YBAYROFF", 0)
+
+
+def _supplied(info: FrameInfo) -> Iterator[Card]:
+    """The usual spellings, for a header that has others or lacks what the user supplied."""
+    if info.exposure_s is not None:
+        yield make_card("EXPTIME", info.exposure_s, "[s]")
+    if info.temperature_c is not None:
+        yield make_card("CCD-TEMP", info.temperature_c, "[C]")
+    if info.observed_at is not None:
+        yield make_card("DATE-OBS", fits_date(info.observed_at), "UTC")

@@ -1,0 +1,107 @@
+"""What a camera's headers leave out, misspell or get wrong."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+)
+
+from plat.formats import mosaic, values
+from plat.formats.keywords import KEYWORDS
+from plat.formats.toml import load_toml
+from plat.sensor.frame import Kind, Region, RowOrder
+from plat.sensor.setting import Tolerances
+
+
+def _section(value: object) -> Region:
+    region = value if isinstance(value, Region) else values.section(value)
+    if region is None:
+        raise ValueError('write a section as "[x1:x2,y1:y2]", counting from 1')
+    return region
+
+
+def _pattern(value: str) -> str:
+    if (cfa := mosaic.pattern(value)) is None:
+        raise ValueError('write a pattern as 4 or 36 of the letters R, G and B, such as "RGGB"')
+    return cfa
+
+
+def _meaning(name: str) -> str:
+    if name not in KEYWORDS:
+        raise ValueError(f"unknown meaning. Use one of {', '.join(KEYWORDS)}")
+    return name
+
+
+def _spellings(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+Section = Annotated[Region, BeforeValidator(_section)]
+Keyword = Annotated[str, AfterValidator(lambda name: name.strip().upper())]
+Spellings = Annotated[tuple[Keyword, ...], BeforeValidator(_spellings)]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Fixed(_Table):
+    """Facts that hold for every frame, whatever its header says. Named as in `FrameInfo`."""
+
+    kind: Kind | None = None
+    exposure_s: NonNegativeFloat | None = None
+    temperature_c: Annotated[float, Field(gt=-273, lt=100)] | None = None
+    binning: tuple[PositiveInt, PositiveInt] | None = None
+    gain_setting: float | None = None
+    offset_setting: float | None = None
+    read_mode: str | None = None
+    e_per_adu: PositiveFloat | None = None
+    white_level_adu: PositiveFloat | None = None
+    cfa: Annotated[str, AfterValidator(_pattern)] | None = None
+    row_order: RowOrder | None = None
+    filter: str | None = None
+    instrument: str | None = None
+
+
+class AmplifierLayout(_Table):
+    """Where one amplifier's pixels lie in frames of one binning."""
+
+    data: Section
+    overscan: Section | None = None
+    binning: tuple[PositiveInt, PositiveInt] = (1, 1)
+
+
+class Profile(_Table):
+    format: Literal[1] = 1
+    description: str = ""
+    keywords: dict[Annotated[str, AfterValidator(_meaning)], Spellings] = {}
+    ignore: Spellings = ()
+    fixed: Fixed = Fixed()
+    tolerances: Tolerances = Tolerances()
+    amplifiers: tuple[AmplifierLayout, ...] = ()
+    three_planes: Literal["colours", "frames"] | None = None
+
+    @field_validator("tolerances")
+    @classmethod
+    def _none_negative(cls, tolerances: Tolerances) -> Tolerances:
+        for name, value in vars(tolerances).items():
+            if not value >= 0:
+                raise ValueError(f"`{name}` must be zero or more")
+        return tolerances
+
+    def spellings(self, meaning: str) -> list[str]:
+        known = (*self.keywords.get(meaning, ()), *KEYWORDS[meaning])
+        return [keyword for keyword in known if keyword not in self.ignore]
+
+
+def load_profile(path: Path) -> Profile:
+    return load_toml(path, Profile)
