@@ -27,6 +27,8 @@ class Character:
     telegraph_pixels: int
     dead_pixels: int
     bad_columns: int
+    level_scatter_adu: float = 0.0  # from dark to dark
+    thermal_level_adu: float = 0.0  # the part of the level that follows the hot pixels, if seen
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,13 @@ class Calibration:
     character: Character
     dark_count: int
     white_level_adu: float
-    step_adu: int  # 16 where 12-bit counts are padded to 16 bits
+    step_adu: int | None  # 16 where 12-bit counts are padded to 16 bits
     row_order: RowOrder | None
     cfa: str | None
     bias_subtracted: bool = False
+
+    @property
+    def gain(self) -> Gain:
+        """The median amplifier's."""
+        gains = sorted((gain for _, gain in self.gains), key=lambda gain: gain.e_per_adu)
+        return gains[len(gains) // 2]

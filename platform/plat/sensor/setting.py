@@ -71,7 +71,7 @@ class Setting:
         return f"{self.conditions} ({self.readout})"
 
 
-def exposure_of(info: FrameInfo) -> float:
+def seconds_of(info: FrameInfo) -> float:
     return 0.0 if info.kind is Kind.BIAS else info.exposure_s or 0.0
 
 
@@ -84,7 +84,7 @@ def group_by_setting(
         exact[Readout.of(info), info.temperature_c is None].append(index)
 
     def exposure(index: int) -> float:
-        return exposure_of(infos[index])
+        return seconds_of(infos[index])
 
     def temperature(index: int) -> float:
         return infos[index].temperature_c or 0.0

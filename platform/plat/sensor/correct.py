@@ -1,0 +1,169 @@
+"""Calibrates one frame: dark, banding and flat, with the error and quality of each pixel."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from plat.errors import PlatError
+from plat.sensor.banding import remove_row_banding
+from plat.sensor.calibration import Calibration, Gain
+from plat.sensor.dark import Dark
+from plat.sensor.flat import LOW_RESPONSE, Flat
+from plat.sensor.frame import Frame, Pixels, Quality
+from plat.sensor.gain import MEASURED, combine, gain_from_sky
+from plat.sensor.hot_pixels import neighbours
+from plat.sensor.mosaic import period_of
+from plat.sensor.noise import NoisyImage
+from plat.sensor.overscan import padding_step, subtract_overscan, trim, trimmed_cfa, white_level
+from plat.sensor.robust import row_bands, sample
+
+LOST = np.uint8(Quality.DEAD | Quality.NOT_FINITE | Quality.LOW_RESPONSE)
+
+
+@dataclass(frozen=True)
+class Exposure:
+    """A trimmed frame, with what its raw values show."""
+
+    pixels: Pixels
+    quality: Pixels  # uint8 bits of Quality
+    cfa: str | None
+
+
+@dataclass(frozen=True)
+class Calibrated:
+    image: NoisyImage
+    quality: Pixels
+    gain: Gain | None = None
+    notices: tuple[str, ...] = ()
+
+    def error(self) -> Pixels:
+        """Return the standard error of each pixel."""
+        image = self.image
+        error = np.maximum(image.pixels, 0)
+        slope = np.broadcast_to(np.asarray(image.slope_adu, np.float32), error.shape)
+        for band in row_bands(error.shape):
+            np.sqrt(error[band] * slope[band] + image.floor_adu2[band], out=error[band])
+        return error
+
+
+def exposure_of(frame: Frame, calibration: Calibration) -> Exposure:
+    step, held_step = padding_step(frame.pixels), calibration.step_adu
+    if step and held_step and step != held_step:
+        raise PlatError(
+            f"its counts come in steps of {step} and the darks' in steps of {held_step}: only one "
+            "has padded bits. Save lights and darks with the same program and bit depth."
+        )
+    raw = trim(frame.pixels, frame.info)
+    white = white_level(frame, step or 1)
+    if not frame.info.calibration_state:
+        white = min(white, calibration.white_level_adu)
+    quality = (raw >= white).view(np.uint8) * np.uint8(Quality.SATURATED)
+    if raw.dtype.kind == "f":
+        quality[~np.isfinite(raw)] = Quality.NOT_FINITE
+    pixels = subtract_overscan(frame)
+    if pixels.shape != calibration.master_adu.shape:
+        raise PlatError(
+            "it is trimmed differently from the darks. State the geometry in the camera's profile."
+        )
+    return Exposure(pixels, quality, trimmed_cfa(frame.info) or calibration.cfa)
+
+
+def correct(
+    exposure: Exposure,
+    dark: Dark,
+    calibration: Calibration,
+    flat: Flat | None = None,
+    flat_gains: Sequence[Gain | None] = (),
+    *,
+    deband: bool = True,
+    sky_gain: bool = True,
+) -> Calibrated:
+    """`sky_gain` lets the frame's own background refine the gain."""
+    character, period = calibration.character, period_of(exposure.cfa)
+    quality = exposure.quality | calibration.defects
+    if flat:
+        quality[flat.response < LOW_RESPONSE] |= np.uint8(Quality.LOW_RESPONSE)
+    # A pixel that its own dark current saturates has seen no sky; a star's core has.
+    blinded = np.uint8(Quality.SATURATED | Quality.HOT)
+    unusable = (quality & LOST != 0) | (calibration.defects & np.uint8(Quality.SATURATED) != 0)
+    unusable |= quality & blinded == blinded
+    pixels, floor = (
+        np.subtract(exposure.pixels, dark.level_adu, dtype=np.float32),
+        dark.variance_adu2,
+    )
+    fill_in(pixels, quality & np.uint8(Quality.NOT_FINITE) != 0, period)
+    _refuse_if_below_dark(pixels, calibration)
+    if deband:
+        removed = remove_row_banding(pixels, character.row_noise_adu, period)
+        removed += remove_row_banding(pixels.T, character.column_noise_adu, period)
+        floor = np.maximum(floor - np.float32(removed), floor / 8) if removed else floor
+    response: Pixels | float = 1.0
+    if flat:
+        response = np.where(flat.response < LOW_RESPONSE, np.float32(1), flat.response)
+        pixels /= response
+        floor = floor / response**2 + flat.relative_variance * pixels**2
+    unit_gain = NoisyImage(pixels, floor, 1 / response, unusable, exposure.cfa)
+    image, gain, notices = _with_gain(unit_gain, calibration, flat_gains, sky_gain)
+    return Calibrated(image, quality, gain, notices)
+
+
+def fill_in(pixels: Pixels, lost: Pixels, period: int) -> None:
+    """Give lost pixels the median of their neighbours, or of the image where those are lost too."""
+    if not lost.any():
+        return
+    level = sample(pixels)[~sample(lost)]
+    pixels[lost] = np.median(level) if level.size else 0
+    for band in row_bands(pixels.shape):
+        indices = np.flatnonzero(lost[band]) + band.start * pixels.shape[1]
+        pixels.flat[indices] = np.median(pixels[neighbours(pixels.shape, indices, period)], axis=0)
+
+
+def _refuse_if_below_dark(pixels: Pixels, calibration: Calibration) -> None:
+    character = calibration.character
+    deficit = -float(np.median(sample(pixels, 1 << 12)))
+    if (
+        deficit
+        > 5 * (character.noise_adu + character.level_scatter_adu) + 0.01 * character.level_adu
+    ):
+        raise PlatError(
+            f"it lies {deficit:.0f} ADU below its dark: the offset differs, or it is already "
+            "calibrated. Ingest darks taken as it was, or denoise it with --calibrated."
+        )
+
+
+def _with_gain(
+    image: NoisyImage, calibration: Calibration, flat_gains: Sequence[Gain | None], sky_gain: bool
+) -> tuple[NoisyImage, Gain, tuple[str, ...]]:
+    character, gains, notices = calibration.character, [], set()
+    level_error = max(character.level_scatter_adu, 0.2 * character.noise_adu)
+    unit_slope = np.broadcast_to(np.asarray(image.slope_adu, np.float32), image.pixels.shape)
+    for index, (region, from_darks) in enumerate(calibration.gains):
+        area = region.slices
+        gain = combine(from_darks, *flat_gains[index : index + 1])
+        part = NoisyImage(
+            image.pixels[area], image.floor_adu2[area], unit_slope[area], image.unusable[area]
+        )
+        flattened = np.ndim(image.slope_adu) > 0
+        sky = sky_gain and gain_from_sky(
+            part, period_of(image.cfa), level_error, flattened=flattened
+        )
+        if sky:
+            ratio = gain.e_per_adu / sky.e_per_adu
+            doubt = np.hypot(gain.relative_error, sky.relative_error)
+            if gain.relative_error < MEASURED and abs(np.log(ratio)) > 5 * doubt:
+                notices.add(
+                    f"its sky has {ratio:.2g} times the variance that the measured gain predicts, "
+                    "so ERR may be wrong. Check that its gain setting is the darks'."
+                )
+            else:
+                gain = combine(gain, sky)
+        if gain.source == "assumed":
+            notices.add("the gain is unknown, so ERR is unsure on stars. Ingest two flats.")
+        gains.append(gain)
+    slope = image.slope_adu / gains[0].e_per_adu
+    if len(gains) > 1:
+        slope = unit_slope.copy()
+        for (region, _), gain in zip(calibration.gains, gains, strict=True):
+            slope[region.slices] /= gain.e_per_adu
+    return replace(image, slope_adu=slope), gains[0], tuple(sorted(notices))

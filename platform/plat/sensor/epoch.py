@@ -1,0 +1,64 @@
+"""Runs of darks in time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from plat.sensor.calibration import Character, Gain
+from plat.sensor.setting import Setting
+
+NIGHT_GAP = timedelta(hours=12)
+POOLING_GAP = timedelta(days=20)
+ENOUGH_DARKS = 3
+
+
+@dataclass(frozen=True)
+class Epoch:
+    """A run of one setting's darks that agree, and the calibration measured from them."""
+
+    calibration: str
+    setting: Setting
+    darks: tuple[str, ...]  # frame ids, in date order
+    darks_from: datetime | None
+    darks_until: datetime | None
+    gain: Gain
+    character: Character
+    drift: str | None = None  # what parts it from the epoch before
+    imported: bool = False  # its darks are in another workspace
+    cooled: bool = True  # whether its darks state a set point
+    bias_subtracted: bool = False
+
+    def days_from(self, date: datetime | None) -> float:
+        """Return zero for a date among the darks, and infinity if either is undated."""
+        if not (date and self.darks_from and self.darks_until):
+            return float("inf")
+        return max(self.darks_from - date, date - self.darks_until, timedelta()) / timedelta(days=1)
+
+
+def nights(dates: Sequence[datetime | None]) -> list[list[int]]:
+    """Group the indices of sorted dates, undated ones last, wherever no long gap parts them."""
+    groups: list[list[int]] = []
+    for index, date in enumerate(dates):
+        if groups and _gap(dates[index - 1], date) <= NIGHT_GAP:
+            groups[-1].append(index)
+        else:
+            groups.append([index])
+    return groups
+
+
+def batches(dates: Sequence[datetime | None]) -> list[list[int]]:
+    """Pool nearby nights that have too few darks to be judged alone."""
+    groups: list[list[int]] = []
+    for night in nights(dates):
+        near = groups and _gap(dates[night[0] - 1], dates[night[0]]) <= POOLING_GAP
+        if near and len(groups[-1]) < ENOUGH_DARKS and len(night) < ENOUGH_DARKS:
+            groups[-1] += night
+        else:
+            groups.append(night)
+    return groups
+
+
+def _gap(earlier: datetime | None, later: datetime | None) -> timedelta:
+    if earlier and later:
+        return later - earlier
+    return timedelta.max if earlier or later else timedelta()

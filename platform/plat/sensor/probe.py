@@ -1,0 +1,98 @@
+"""A small part of each dark, enough to compare darks without reading them whole."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from plat.sensor.frame import Pixels
+from plat.sensor.robust import clipped_moments, sample, sigma_of
+
+PROBE_PIXELS = 1 << 18
+THUMBNAIL_SIDE = 8
+HOT_SIGMAS = 8
+
+
+@dataclass(frozen=True)
+class Probe:
+    window: Pixels  # the central rows
+    thumbnail: Pixels  # the levels of a coarse grid over the whole frame
+
+    @property
+    def level_adu(self) -> float:
+        return float(self.thumbnail.mean())
+
+    def upside_down(self) -> "Probe":
+        return Probe(self.window[::-1], self.thumbnail[::-1])
+
+
+def window_rows(shape: tuple[int, ...]) -> slice:
+    """Return rows that are symmetric about the centre, so either row order gives the same."""
+    margin = max((shape[0] - max(PROBE_PIXELS // shape[1], 64)) // 2, 0)
+    return slice(margin, shape[0] - margin)
+
+
+def thumbnail_of(pixels: Pixels) -> Pixels:
+    across, down = (min(THUMBNAIL_SIDE, max(length // 16, 1)) for length in pixels.shape[::-1])
+    # An odd stride visits every phase of a mosaic.
+    stride = int(np.sqrt(pixels.size / PROBE_PIXELS * 4)) | 1
+    strips = np.array_split(pixels[::stride, ::stride], min(down, -(-len(pixels) // stride)))
+    tiles = [np.array_split(strip, across, axis=1) for strip in strips]
+    return np.array([[clipped_moments(tile)[0] for tile in row] for row in tiles])
+
+
+def probe_of(pixels: Pixels) -> Probe:
+    return Probe(pixels[window_rows(pixels.shape)], thumbnail_of(pixels))
+
+
+def peaks(window: Pixels) -> Pixels:
+    """Return each pixel's excess over its like-coloured neighbours in the row, as a flat array."""
+    padded = np.pad(window.astype(np.float32), ((0, 0), (4, 4)), mode="reflect")
+    near_left, near_right = padded[:, 2:-6], padded[:, 6:-2]
+    far = np.minimum(padded[:, :-8], padded[:, 8:])
+    median = np.clip(far, np.minimum(near_left, near_right), np.maximum(near_left, near_right))
+    excess = np.nan_to_num(padded[:, 4:-4] - median, nan=0, posinf=0, neginf=0).ravel()
+    return excess - np.float32(clipped_moments(sample(excess, 1 << 12))[0])
+
+
+def typical(rows: Sequence[Pixels] | Pixels) -> Pixels:
+    """Return the lower median of up to five of the rows, which no cosmic ray reaches."""
+    chosen = np.unique(np.linspace(0, len(rows) - 1, 5).round().astype(int))
+    return np.sort([rows[index] for index in chosen], axis=0)[(len(chosen) - 1) // 2]
+
+
+def hottest(excess: Pixels, count: int) -> Pixels:
+    """Return the indices of up to `count` clearly hot pixels, hottest first."""
+    hot = np.flatnonzero(excess > HOT_SIGMAS * sigma_of(sample(excess, 1 << 13)))
+    return hot[np.argsort(-excess[hot], kind="stable")[:count]]
+
+
+def thermal_scales(excesses: Pixels) -> Pixels:
+    """Return the strength of each dark's hot pixels, relative to the typical dark's."""
+    reference = typical(excesses)
+    hot = hottest(reference, 500)
+    hot = hot[len(hot) // 20 :]  # the very hottest may saturate
+    if len(hot) < 8:
+        return np.ones(len(excesses))
+    ratios = excesses[:, hot] / reference[hot]
+    scales = np.median(ratios, axis=1)
+    error = 1.85 * np.median(np.abs(ratios - scales[:, None])) / np.sqrt(len(hot))
+    if scales.std() < 3 * error or error > 0.05:
+        return np.ones(len(excesses))
+    return scales / max(np.median(scales), 1e-3)
+
+
+def temporal_variances(probes: Sequence[Probe]) -> Pixels:
+    """Return the variance that each dark does not share with the others. NaN for a lone dark."""
+    if len(probes) < 2:
+        return np.full(len(probes), np.nan)
+    pairs = [np.diff(probe.window[:, ::2].astype(np.float32)) / np.sqrt(2) for probe in probes]
+    steps = np.nan_to_num([sample(pair, 1 << 15) for pair in pairs], posinf=0, neginf=0)
+    steps -= np.median(steps, axis=1, keepdims=True)
+    sigmas = np.array([[sigma_of(row[:4096])] for row in steps])
+    calm = (np.abs(steps) <= 5 * sigmas).mean(axis=0) > 0.9
+    if calm.sum() < 2:
+        return np.full(len(probes), np.nan)
+    covariance = np.cov(steps.clip(-5 * sigmas, 5 * sigmas)[:, calm])
+    shared = np.where(np.eye(len(probes)), np.nan, covariance)
+    return np.maximum(np.diag(covariance) - np.nanmedian(shared, axis=1), 0)

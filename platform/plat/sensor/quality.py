@@ -1,0 +1,155 @@
+"""Finds the frames that must not enter a calibration, and says why."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from plat.sensor.epoch import ENOUGH_DARKS, batches
+from plat.sensor.frame import FrameInfo, Kind, Pixels
+from plat.sensor.probe import Probe, hottest, peaks, temporal_variances, thermal_scales, typical
+from plat.sensor.robust import sample, sigma_of
+
+COOLER_SLIP_C = 3.0
+COOLER_SCALE = 1.4
+POPULATION_RATIO = 1.4  # of the noise of two groups of darks
+LEAST_HOT_PIXELS = 8
+
+
+def header_fault(info: FrameInfo) -> str | None:
+    if info.combined_count > 1:
+        return f"a master of {info.combined_count} frames, not a raw one"
+    if set(info.calibration_state) - {"B"}:
+        return f"already calibrated (CALSTAT {info.calibration_state})"
+    return None
+
+
+def flat_fault(level_adu: float, white_level_adu: float) -> str | None:
+    if level_adu > 0.9 * white_level_adu:
+        return f"saturated: its level is {level_adu:.0f} of {white_level_adu:.0f} ADU"
+    return None
+
+
+def dark_faults(
+    probes: Sequence[Probe], infos: Sequence[FrameInfo], known: Sequence[Probe]
+) -> list[str | None]:
+    """Judge one setting's darks, in date order. `known` darks define this sensor's pattern."""
+    faults: list[str | None] = [None] * len(probes)
+    enough = len(probes) >= ENOUGH_DARKS
+    pattern = _excess_of(known or probes) if known or enough else None
+    for index, probe in enumerate(probes):
+        faults[index] = _cooler_reading(infos[index]) or _blank(probe)
+        if pattern is not None and not faults[index]:
+            faults[index] = _foreign(peaks(probe.window), pattern)
+
+    def judge(
+        indices: Sequence[int], test: Callable[[Sequence[Probe], FrameInfo], list[str | None]]
+    ) -> None:
+        sound = [index for index in indices if not faults[index]]
+        if len(sound) >= ENOUGH_DARKS:
+            found = test([probes[index] for index in sound], infos[sound[0]])
+            for index, fault in zip(sound, found, strict=True):
+                faults[index] = fault
+
+    judge(range(len(probes)), _uneven_light)
+    for batch in batches([info.observed_at for info in infos]):
+        for test in (_warm_or_lit, _minority_noise):
+            judge(batch, test)
+    return faults
+
+
+def _excess_of(probes: Sequence[Probe]) -> Pixels:
+    chosen = np.unique(np.linspace(0, len(probes) - 1, 5).round().astype(int))
+    return typical([peaks(probes[index].window) for index in chosen])
+
+
+def _cooler_reading(info: FrameInfo) -> str | None:
+    reading, aim = info.temperature_c, info.set_point_c
+    # Some programs write a set point of zero for a camera that has no cooler.
+    if info.kind is Kind.DARK and reading is not None and aim and reading - aim > COOLER_SLIP_C:
+        return f"cooler failure: the sensor is at {reading:.1f} C, set to {aim:.1f} C"
+    return None
+
+
+def _blank(probe: Probe) -> str | None:
+    return None if np.isfinite(probe.window).any() else "it holds no finite pixel"
+
+
+def _foreign(excess: Pixels, pattern: Pixels) -> str | None:
+    """Ageing adds hot pixels, so one of the two patterns still holds the other."""
+
+    def share_found(of: Pixels, within: Pixels) -> float | None:
+        hot = hottest(of, 50)
+        if len(hot) < LEAST_HOT_PIXELS:
+            return None
+        return float(np.mean(within[hot] > 3 * sigma_of(sample(within, 1 << 13))))
+
+    found = share_found(pattern, excess)
+    if found is None or found > 0.3 or (share_found(excess, pattern) or 0) > 0.3:
+        return None
+    return "its hot pixels are not this sensor's: another camera, or a flipped frame"
+
+
+def _noise_of(probe: Probe) -> float:
+    return sigma_of(sample(peaks(probe.window[:64]), 1 << 13))
+
+
+def _uneven_light(probes: Sequence[Probe], _: FrameInfo) -> list[str | None]:
+    thumbnails = np.array([probe.thumbnail.ravel() for probe in probes])
+    thumbnails -= np.median(thumbnails, axis=1, keepdims=True)
+    usual = np.median(thumbnails, axis=0)
+    rest = thumbnails - usual
+    noise = float(np.median([_noise_of(probe) for probe in probes[:9]]))
+    if np.ptp(usual) > noise:
+        # Glow grows and fades with temperature and age, and is no leak.
+        strengths = (rest @ usual / (usual @ usual)).clip(-1, 1)
+        rest -= strengths[:, None] * usual
+    spans = np.ptp(rest, axis=1)
+    limit = max(0.7 * noise, 4 * np.median(spans))
+    return [
+        f"light leak: up to {span:.3g} ADU of light that the other darks lack"
+        if span > limit
+        else None
+        for span in spans
+    ]
+
+
+def _warm_or_lit(probes: Sequence[Probe], info: FrameInfo) -> list[str | None]:
+    scales = thermal_scales(np.array([peaks(probe.window) for probe in probes]))
+    levels = np.array([probe.level_adu for probe in probes])
+    variances = temporal_variances(probes)
+    rises, noise = levels - np.median(levels), np.sqrt(np.median(variances))
+    wander = 1.48 * np.median(np.abs(rises))
+    steady = info.temperature_c is not None or np.median(np.abs(scales - 1)) < 0.02
+    faults: list[str | None] = []
+    for scale, rise, variance in zip(scales, rises, variances, strict=True):
+        # Light brings shot noise with it, which a jump in the bias level does not.
+        lit = rise > 6 * wander + noise * (3 if variance > 1.1 * noise**2 else 10)
+        if steady and scale > COOLER_SCALE:
+            faults.append(f"cooler failure: hot pixels {scale:.1f} times as strong as usual")
+        elif lit and scale < 1.1:
+            faults.append(f"light leak: {rise:.3g} ADU above the other darks")
+        else:
+            faults.append(None)
+    return faults
+
+
+def _minority_noise(probes: Sequence[Probe], _: FrameInfo) -> list[str | None]:
+    noises = np.sqrt(np.maximum(temporal_variances(probes), 1e-12))
+    faults: list[str | None] = [None] * len(probes)
+    if not np.isfinite(noises).all():
+        return faults
+    order = np.argsort(noises, kind="stable")
+    gaps = np.flatnonzero(noises[order[1:]] > POPULATION_RATIO * noises[order[:-1]])
+    groups = np.split(order, gaps + 1)
+    main = max(groups, key=lambda group: (len(group), -group.min()))
+    usual = np.median(noises[main])
+    for group in groups:
+        for index in group if group is not main else ():
+            noise = noises[index]
+            faults[index] = (
+                f"far quieter than one exposure ({noise:.2g} against {usual:.2g} ADU): a master?"
+                if len(group) == 1 and noise < usual
+                else f"two populations: noise of {noise:.2g} ADU where the rest have {usual:.2g}. "
+                "Was the read mode changed? Ingest these under a camera id of their own"
+            )
+    return faults

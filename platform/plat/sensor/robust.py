@@ -1,0 +1,86 @@
+"""Statistics that hot pixels, cosmic rays and stars do not move."""
+
+import math
+
+import numpy as np
+
+from plat.sensor.frame import Pixels
+
+SAMPLE_SIZE = 1 << 17
+
+
+def sample(image: Pixels, size: int = SAMPLE_SIZE) -> Pixels:
+    """Return about `size` pixels, spread over every column and mosaic phase."""
+    stride = max(image.size // size, 1)
+    while math.gcd(stride, 6 * image.shape[-1]) > 1:
+        stride += 1
+    return image.flat[::stride]
+
+
+def clipped_moments(values: Pixels) -> tuple[float, float]:
+    """Return the mean and sigma of the core. Unlike a median, they resolve a fraction of a count."""
+    values = values[np.isfinite(values)]
+    if not values.size:
+        return 0.0, 0.0
+    centre = float(np.median(values))
+    deviations = values.astype(np.float64) - centre
+    distances = np.abs(deviations)
+    # Where noise is far below one count, most values equal the median.
+    scale = np.quantile(distances, 0.68) or np.quantile(distances, 0.99)
+    core = deviations[distances <= 4 * scale]
+    return centre + float(core.mean()), float(core.std())
+
+
+def sigma_of(values: Pixels) -> float:
+    return clipped_moments(values)[1]
+
+
+def variance_limit(freedom: int) -> float:
+    """Return how many times its true value a measured variance reaches once in some thousands."""
+    return 1 + 4 * math.sqrt(2 / freedom) + 6 / freedom
+
+
+def row_bands(shape: tuple[int, ...], pixels: int = 1 << 17) -> list[slice]:
+    """Cut an image into bands of rows that fit the processor's cache."""
+    rows = max(pixels // shape[-1], 1)
+    return [slice(top, min(top + rows, shape[-2])) for top in range(0, shape[-2], rows)]
+
+
+def tile_edges(length: int, side: int) -> Pixels:
+    return np.linspace(0, length, max(round(length / side), 1) + 1).astype(np.intp)
+
+
+def tile_means(image: Pixels, side: int) -> Pixels:
+    rows, columns = (tile_edges(length, side) for length in image.shape)
+    strips = np.array([strip.mean(axis=0) for strip in np.split(image, rows[1:-1])])
+    return (np.add.reduceat(strips, columns[:-1], axis=1) / np.diff(columns)).astype(np.float32)
+
+
+def tile_medians(image: Pixels, side: int, points: int = 5) -> Pixels:
+    """Return the median of a grid of `points` by `points` pixels in each tile."""
+    fractions = (np.arange(points) + 0.5) / points
+    rows, columns = (
+        (edges[:-1, None] + np.diff(edges)[:, None] * fractions).astype(np.intp)
+        for edges in (tile_edges(length, side) for length in image.shape)
+    )
+    grids = image[rows[:, None, :, None], columns[None, :, None, :]]
+    ordered = np.sort(grids.reshape(len(rows), len(columns), -1), axis=-1)
+    return ordered[..., points**2 // 2].astype(np.float32)
+
+
+def spread_tiles(tiles: Pixels, shape: tuple[int, ...], *, extrapolate: bool = True) -> Pixels:
+    """Interpolate tile values, which belong to the tiles' centres, onto every pixel."""
+
+    def stretch(values: Pixels, length: int) -> Pixels:
+        if len(values) == 1:
+            return np.repeat(values, length, axis=0)
+        position = (np.arange(length) + 0.5) * len(values) / length - 0.5
+        below = np.clip(np.floor(position), 0, len(values) - 2).astype(np.intp)
+        share = (position - below).astype(np.float32)[:, None]
+        stretched = np.diff(values, axis=0)[below]
+        stretched *= share if extrapolate else share.clip(0, 1)
+        for band in row_bands(stretched.shape):
+            stretched[band] += values[below[band]]
+        return stretched
+
+    return stretch(np.ascontiguousarray(stretch(tiles.T, shape[1]).T), shape[0])
