@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from datetime import datetime
 
 from astropy.io.fits import Card, Header
 
@@ -56,10 +55,6 @@ def output_header(
     return header
 
 
-def fits_date(moment: datetime) -> str:
-    return moment.replace(tzinfo=None).isoformat()
-
-
 def _still_holds(keyword: str, replaced: set[str]) -> bool:
     is_section = any(section_suffix(keyword, spelling) is not None for spelling in _SECTIONS)
     is_stale = STORAGE.fullmatch(keyword) or _STALE.fullmatch(keyword)
@@ -91,7 +86,7 @@ def _standard_date(stated: str) -> str | None:
     day, moment = values.calendar_day(stated), values.moment(stated)
     if day and _STANDARD_DATE.fullmatch(stated):
         return stated
-    return fits_date(moment) if moment else day and day.isoformat()
+    return values.fits_date(moment) if moment else day and day.isoformat()
 
 
 def _geometry(info: FrameInfo, origin: tuple[int, int], height: int) -> Iterator[Card]:
@@ -112,4 +107,4 @@ def _supplied(info: FrameInfo) -> Iterator[Card]:
     if info.temperature_c is not None:
         yield make_card("CCD-TEMP", info.temperature_c, "[C]")
     if info.observed_at is not None:
-        yield make_card("DATE-OBS", fits_date(info.observed_at), "UTC")
+        yield make_card("DATE-OBS", values.fits_date(info.observed_at), "UTC")

@@ -26,23 +26,23 @@ class Content:
     def __init__(self, path: Path, resources: ExitStack) -> None:
         self.path, self.lock = path, RLock()
         self._file: Any = resources.enter_context(path.open("rb"))
-        self._size = os.fstat(self._file.fileno()).st_size
+        self.size = os.fstat(self._file.fileno()).st_size  # if packed: of what is inflated so far
         self._inflater: Any = None
         self._stated_size: int | None = None
         magic = self._file.read(3)
         self.packed = magic.startswith((GZIP, BZIP2))
         if magic.startswith(GZIP):
-            self._stated_size = int.from_bytes(self._read(max(self._size - 4, 0), 4), "little")
+            self._stated_size = int.from_bytes(self._read(max(self.size - 4, 0), 4), "little")
         if self.packed:
             self._file.seek(0)
             unpack = igzip.open if magic.startswith(GZIP) else bz2.open
             self._inflater = resources.enter_context(unpack(self._file))
             self._file = resources.enter_context(SpooledTemporaryFile(IN_MEMORY_BYTES))  # noqa: SIM115
-            self._size = 0
+            self.size = 0
 
     def ends_at(self, position: int) -> bool:
         """Whether the file is known to end here. gzip's trailer says so without any inflating."""
-        return position == (self._stated_size if self.packed else self._size)
+        return position == (self._stated_size if self.packed else self.size)
 
     def require(self, end: int) -> None:
         if self._reach(end) < end:
@@ -85,12 +85,12 @@ class Content:
 
     def _reach(self, end: int) -> int:
         with self.lock:
-            if self._inflater is not None and self._size < end:
+            if self._inflater is not None and self.size < end:
                 check_limit(end, MAX_UNPACKED_BYTES, "bytes when unpacked")
-                self._file.seek(self._size)
-            while self._inflater is not None and self._size < end:
-                chunk = self._inflater.read(min(end - self._size, 8 * CHUNK_BYTES))
-                self._size += self._file.write(chunk)
+                self._file.seek(self.size)
+            while self._inflater is not None and self.size < end:
+                chunk = self._inflater.read(min(end - self.size, 8 * CHUNK_BYTES))
+                self.size += self._file.write(chunk)
                 if not chunk:
                     self._inflater = None
-            return self._size
+            return self.size

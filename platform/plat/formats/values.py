@@ -123,6 +123,10 @@ def julian_moment(value: object) -> datetime | None:
     )
 
 
+def fits_date(moment: datetime) -> str:
+    return moment.replace(tzinfo=None).isoformat()
+
+
 def section(value: object) -> Region | None:
     """An IRAF section `[x1:x2,y1:y2]`: one-based, inclusive, x first, in either direction."""
     if (match := _SECTION.fullmatch("".join(str(value).split()))) is None:
