@@ -1,0 +1,177 @@
+"""The cluster's real services, as processes on loopback, secured as infra/ secures them."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import s3fs
+
+INFRA = Path(__file__).parents[2] / "infra"
+HOST = "127.0.0.1"
+# Ray would swap 127.0.0.1 for a public address; it leaves the rest of loopback alone.
+RAY_HEAD, RAY_NODE = "127.0.0.2", "127.0.0.3"
+
+
+def free_ports(count):
+    sockets = [socket.create_server((HOST, 0)) for _ in range(count)]
+    ports = [each.getsockname()[1] for each in sockets]
+    for each in sockets:
+        each.close()
+    return ports
+
+
+def wait_for(condition, what, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, f"waited in vain for {what}"
+        time.sleep(0.05)
+    return found
+
+
+def listening(port, host=HOST):
+    with suppress(OSError), socket.create_connection((host, port), 1):
+        return True
+    return False
+
+
+class Services:
+    def __init__(self, folder):
+        self.folder, self.processes = folder, {}
+        self.private = folder / "driver"  # no service can see what is in it
+        self.private.mkdir()
+        self.postgres, self.s3, self.mlflow, self.dask, self.ray, *self.spare = free_ports(13)
+        subprocess.run([INFRA / "make-secrets.sh", folder / "secrets"], check=True)
+        files = folder.glob("secrets/*.env")
+        self.secrets = dict(line.split("=") for f in files for line in f.read_text().split())
+        tls = (INFRA / "kubernetes/dask-tls.yaml").read_text()
+        (folder / "dask.yaml").write_text(tls.replace("/run/secrets", str(folder / "secrets")))
+        (folder / "ray_bootstrap_config.yaml").write_text("{}")  # or Ray asks which cloud this is
+        self.environment = self.secrets | {
+            "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+            "HOME": str(folder),
+            "OMP_NUM_THREADS": "1",
+            "AWS_ENDPOINT_URL": f"http://{HOST}:{self.s3}",
+            "AWS_DEFAULT_REGION": "us-east-1",
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "DASK_CONFIG": str(folder / "dask.yaml"),
+            "PGHOST": HOST,
+            "PGPORT": str(self.postgres),
+            "PGUSER": "mlflow",
+            "MLFLOW_AUTH_CONFIG_PATH": str(INFRA / "mlflow-auth.ini"),
+            "MLFLOW_DISABLE_TELEMETRY": "true",
+            "MLFLOW_MODEL_CATALOG_URI": "",
+            "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+            "RAY_AUTH_MODE": "token",
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+            "RAY_TMPDIR": str(folder),
+            "RAY_USAGE_STATS_ENABLED": "0",
+            "RAY_USAGE_STATS_REPORT_URL": f"http://{HOST}:{self.spare.pop()}",
+            "GLOO_SOCKET_IFNAME": "lo",
+        }
+
+    def profile(self, name):
+        return (
+            f'storage = "s3://plat/{name}"\nmlflow = "http://{HOST}:{self.mlflow}"\n'
+            f'dask = "tls://{HOST}:{self.dask}"\nray = "{RAY_HEAD}:{self.ray}"\n'
+        )
+
+    @property
+    def bucket(self):
+        return s3fs.S3FileSystem(
+            key=self.secrets["AWS_ACCESS_KEY_ID"],
+            secret=self.secrets["AWS_SECRET_ACCESS_KEY"],
+            endpoint_url=self.environment["AWS_ENDPOINT_URL"],
+            use_listings_cache=False,
+        )
+
+    def start(self):
+        self._start_postgres()
+        self._start_s3()
+        self.start_mlflow()
+        quiet = f"--host {HOST} --no-dashboard --dashboard-address {HOST}:0"
+        self._spawn("dask", f"dask scheduler --protocol tls --port {self.dask} {quiet}", self.dask)
+        for name in ("dask-1", "dask-2"):
+            self._spawn(name, f"dask worker tls://{HOST}:{self.dask} --nthreads 1 {quiet}")
+        self._start_ray()
+        for name, sign in [("ray-node", "runtime started"), ("dask-2", "Registered")]:
+            log = self.folder / f"{name}.log"
+            wait_for(lambda: sign in log.read_text(), name, 60)  # noqa: B023
+        self.bucket.makedirs("plat", exist_ok=True)
+
+    def start_mlflow(self):
+        command = f"mlflow server --app-name basic-auth --host {HOST} --port {self.mlflow}"
+        command += " --workers 1 --backend-store-uri postgresql+psycopg2:///mlflow"
+        self._spawn("mlflow", command, self.mlflow)
+
+    def family(self, *names):
+        """Return the processes that these services consist of."""
+        parents = [psutil.Process(self.processes[name].pid) for name in names or self.processes]
+        return [each for parent in parents for each in (parent, *parent.children(recursive=True))]
+
+    def kill(self, name):
+        for member in self.family(name):
+            with suppress(psutil.NoSuchProcess):
+                member.kill()
+        self.processes.pop(name).wait()
+
+    def stop(self):
+        if postgres := self.processes.pop("postgres", None):
+            postgres.send_signal(signal.SIGINT)  # so that it frees its shared memory
+            postgres.wait()
+        for name in list(self.processes):
+            self.kill(name)
+
+    def _start_postgres(self):
+        programs = max(Path("/usr/lib/postgresql").glob("*/bin"))
+        home, user = self.folder / "postgres", "nobody" if os.getuid() == 0 else None
+        home.mkdir()
+        (home / "password").write_text(self.secrets["POSTGRES_PASSWORD"])
+        if user:
+            shutil.chown(home, user)
+        initdb = f"{programs}/initdb -D data -U mlflow -A scram-sha-256 --pwfile password --no-sync"
+        subprocess.run(initdb.split(), cwd=home, user=user, check=True, capture_output=True)
+        serve = f"{programs}/postgres -D data -h {HOST} -p {self.postgres} -k {home}"
+        self._spawn("postgres", serve, self.postgres, user=user)
+        create = [programs / "createdb", "mlflow"]
+        wait_for(lambda: not subprocess.call(create, env=self.environment), "PostgreSQL")
+
+    def _start_ray(self):
+        # Workers on two nodes meet through a port on every interface: only where there is no other.
+        spread = int([name for _, name in socket.if_nameindex()] == ["lo"])
+        node = "env RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=1 ray start --block"
+        node += ' --object-store-memory 300000000 --resources {"TPU":0} --node-ip-address'
+        head = f"{node} {RAY_HEAD} --head --port {self.ray} --include-dashboard false"
+        self._spawn("ray-head", f"{head} --num-cpus {spread}")
+        wait_for(lambda: listening(self.ray, RAY_HEAD), "Ray's head")
+        second = f"{node} {RAY_NODE} --address {RAY_HEAD}:{self.ray}"
+        self._spawn("ray-node", f"{second} --num-cpus {2 - spread}")
+
+    def _start_s3(self):
+        ports = ["master.port", "volume.port", "filer.port"]
+        ports += [f"{name}.grpc" for name in (*ports, "s3.port")]
+        command = f"weed server -dir=. -ip={HOST} -ip.bind={HOST} -master.telemetry=false"
+        command += f" -volume.max=50 -master.volumeSizeLimitMB=64 -s3 -s3.port={self.s3}"
+        command += " -s3.port.iceberg=0 -s3.localSocket=s3.sock -filer.localSocket=filer.sock"
+        command += "".join(f" -{name}={port}" for name, port in zip(ports, self.spare, strict=True))
+        self._spawn("s3", command, self.s3)
+
+    def _spawn(self, name, command, port=None, user=None):
+        home, log, words = self.folder / name, self.folder / f"{name}.log", command.split()
+        home.mkdir(exist_ok=True)
+        if not user and os.getuid() == 0 and not subprocess.call(["unshare", "--mount", "true"]):
+            hide = f'mount -t tmpfs none {self.private} && exec "$@"'
+            words = ["unshare", "--mount", "sh", "-c", hide, "sh", *words]
+        with log.open("a") as output:
+            process = self.processes[name] = subprocess.Popen(
+                words, cwd=home, env=self.environment, user=user, stdout=output, stderr=output
+            )
+        if port:
+            wait_for(lambda: listening(port) or process.poll() is not None, name)
+            assert process.poll() is None, log.read_text()[-3000:]
