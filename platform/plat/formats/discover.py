@@ -2,12 +2,15 @@
 
 import glob
 import os
+import tempfile
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING
 
+from plat.errors import PlatError
 from plat.formats.suffixes import UNFINISHED, split_name
 
 if TYPE_CHECKING:
@@ -54,6 +57,25 @@ def discover(paths: Sequence[str | Path]) -> Found:
 def output_name(relative: PurePath) -> PurePath:
     """`night/m51.001.FIT.gz` becomes `night/m51.001.fits`."""
     return relative.with_name(f"{split_name(relative)[0]}.fits")
+
+
+@contextmanager
+def local_copy(path: "Path | UPath") -> Iterator[Path]:
+    """The file itself, or a download under the same two names, which may tell its kind."""
+    if isinstance(path, Path):
+        yield path
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, path.parent.name.lstrip("."), path.name)
+        copy.parent.mkdir(exist_ok=True)
+        try:
+            path.fs.get_file(path.path, str(copy))
+        except OSError as error:
+            raise PlatError(f"{path}: cannot be fetched ({error}). Rerun later.") from error
+        try:
+            yield copy
+        except PlatError as error:
+            raise type(error)(str(error).replace(str(copy), str(path))) from error
 
 
 def _expand(argument: str) -> tuple["Path | UPath", list["Path | UPath"]]:
