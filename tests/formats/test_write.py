@@ -123,7 +123,7 @@ def test_three_frames_do_not_come_back_as_colours(tmp_path):
 def test_compression_keeps_every_bit(tmp_path):
     pixels = np.random.default_rng(0).normal(0, 1e-3, (150, 90)).astype(np.float32)
     pixels[0, :3] = 1e30, -0.0, 1e-42
-    result = Result({"SCI": pixels}, read_one(write_fits(tmp_path / "a.fits")).info, fits.Header())
+    result = Result({"SCI": pixels}, read_one(write_fits(tmp_path / "a.fits")).info)
 
     write_result(tmp_path / "out.fits", [result], compress=True)
 

@@ -1,9 +1,8 @@
 """Which pixels are image and which are overscan."""
 
-from astropy.io.fits import Header
-
 from plat.errors import PlatError
 from plat.formats import values
+from plat.formats.cards import Header
 from plat.formats.profile import Profile
 from plat.sensor.frame import Amplifier, FrameInfo, Region
 
@@ -43,7 +42,7 @@ def section_suffix(keyword: str, spelling: str) -> str | None:
 
 def _sections(header: Header, spellings: list[str]) -> dict[str, Region]:
     found: dict[str, Region] = {}
-    keywords = list(header)
+    keywords = [keyword for keyword in header if keyword.startswith(tuple(spellings))]
     for spelling in spellings:
         for keyword in keywords:
             suffix = section_suffix(keyword, spelling)

@@ -17,7 +17,7 @@ logging.getLogger("exifread").addHandler(logging.NullHandler())
 
 _TEMPERATURES = (
     *("MakerNote SensorTemperature", "MakerNote CameraTemperature"),
-    *("EXIF Temperature", "EXIF Tag 0x9400"),  # the air's, which an uncooled sensor follows
+    *("EXIF Temperature", "EXIF Tag 0x9400", "Image Tag 0x9400"),  # the air's
 )
 
 

@@ -5,9 +5,8 @@ from contextlib import ExitStack
 from functools import partial
 
 import numpy as np
-from astropy.io.fits import Header
 
-from plat.formats.cards import COMMENTARY, STORAGE
+from plat.formats.cards import COMMENTARY, STORAGE, Header
 from plat.formats.hdus import FitsFile, Hdu
 from plat.formats.keywords import OTHER_PLANES, VARIANCE_POWERS
 from plat.formats.stack import CutShort, NotAFrame, Stack

@@ -5,19 +5,20 @@ inflates a gzip file again at each seek. Tiles are astropy's work.
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache
 from io import BytesIO
 from math import prod
+from typing import Any
 
 import numpy as np
-from astropy.io import fits
 
 from plat.errors import PlatError
 from plat.formats import values
-from plat.formats.cards import parse_header
+from plat.formats.cards import Header
+from plat.formats.parse import parse_header
 from plat.formats.stack import (
     MAX_EXTENSIONS,
     MAX_HEADER_BYTES,
@@ -37,7 +38,7 @@ _END_CARD = re.compile(rb"(?:.{80})*?END[ \0]{77}", re.S)
 @dataclass(frozen=True)
 class Hdu:
     index: int
-    header: fits.Header
+    header: Header
     axes: tuple[int, ...]  # slowest first; none if this is no image
     start: int
     end: int
@@ -61,12 +62,14 @@ class FitsFile:
         self.hdus = list(_walk(content))
 
         @cache
-        def tiles() -> fits.HDUList:
+        def tiles() -> Any:
+            from astropy.io import fits  # slow to import
+
             size = padded(self.hdus[-1].end)
             source = BytesIO(content.read(0, size)) if content.packed else content.path
             return resources.enter_context(fits.open(source, do_not_scale_image_data=True))
 
-        self._tiles: Callable[[], fits.HDUList] = tiles
+        self._tiles = tiles
 
     def read(self, hdu: Hdu, plane: int) -> Pixels:
         self._content.verify(self.hdus[-1].end)
@@ -100,7 +103,7 @@ def padded(size: int) -> int:
     return size + -size % BLOCK_BYTES
 
 
-def read_primary_header(content: Content) -> fits.Header:
+def read_primary_header(content: Content) -> Header:
     return parse_header(_header_blocks(content, 0, 0))
 
 
@@ -149,7 +152,7 @@ def _header_blocks(content: Content, position: int, bytes_so_far: int) -> bytes:
             return bytes(blocks)
 
 
-def _axes(header: fits.Header, prefix: str) -> tuple[int, ...]:
+def _axes(header: Header, prefix: str) -> tuple[int, ...]:
     bits = header.get(f"{prefix}BITPIX")
     if type(bits) is not int or bits not in STORED_TYPES:
         raise _damaged(f"{prefix}BITPIX")
@@ -157,14 +160,14 @@ def _axes(header: fits.Header, prefix: str) -> tuple[int, ...]:
     return tuple(_count(header, f"{prefix}NAXIS{axis}") for axis in range(count, 0, -1))
 
 
-def _count(header: fits.Header, keyword: str, default: int | None = None) -> int:
+def _count(header: Header, keyword: str, default: int | None = None) -> int:
     count = header.get(keyword, default)
     if type(count) is not int or count < 0:
         raise _damaged(keyword)
     return count
 
 
-def _scaling(header: fits.Header, keyword: str, default: float) -> float:
+def _scaling(header: Header, keyword: str, default: float) -> float:
     amount = values.number(header.get(keyword, default))
     if amount is None or (keyword == "BSCALE" and amount == 0):
         raise _damaged(keyword)

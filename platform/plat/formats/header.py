@@ -7,13 +7,13 @@ from datetime import UTC, datetime
 from pathlib import PurePath
 from typing import Any, TypeVar
 
-from astropy.io.fits import Card, Header
-
 from plat.errors import PlatError
-from plat.formats import kinds, mosaic, values
+from plat.formats import kinds, values
 from plat.formats.amplifiers import find_amplifiers
+from plat.formats.cards import Card, Header
 from plat.formats.keywords import OBSERVATORY_KEYWORDS, STEP_KEYWORDS
 from plat.formats.profile import Profile
+from plat.sensor import mosaic
 from plat.sensor.frame import FrameInfo, Kind, RowOrder
 
 Value = TypeVar("Value")
@@ -39,8 +39,8 @@ class _Facts:
     profile: Profile
 
     def cards(self, meaning: str) -> Iterator[Card]:
-        present = (name for name in self.profile.spellings(meaning) if name in self.header)
-        return (self.header.cards[name] for name in present if self.header[name] is not None)
+        present = map(self.header.by_keyword.get, self.profile.spellings(meaning))
+        return (card for card in present if card and card.value is not None)
 
     def first(self, meaning: str, parse: Callable[[Any], Value | None]) -> Value | None:
         return _first(*(parse(card.value) for card in self.cards(meaning)))
@@ -141,7 +141,7 @@ def _gain_in_electrons(facts: _Facts) -> float | None:
     gain = values.positive(header.get("GAIN"))
     if gain is None or "GAIN" in (*profile.ignore, *profile.keywords.get("gain_setting", ())):
         return None
-    remark = f"{header['GAIN']} {header.comments['GAIN']}"
+    remark = f"{header['GAIN']} {header.by_keyword['GAIN'].comment}"
     if _ELECTRONS_PER_COUNT.search(remark):
         return gain
     observatory = any(keyword in header for keyword in OBSERVATORY_KEYWORDS)
@@ -154,7 +154,8 @@ def _row_order(value: object) -> RowOrder | None:
 
 
 def _cfa(facts: _Facts, row_order: RowOrder | None, height: int) -> str | None:
-    cfa = facts.first("cfa", mosaic.pattern)
+    """BAYERPAT starts at the picture's top left, whichever row is stored first, as in Siril."""
+    cfa = facts.first("cfa", values.pattern)
     if cfa is None:
         named = re.search(r"(?i)x-?trans|[CYMG]{4}", facts.first("cfa", values.text) or "")
         if named and not facts.profile.fixed.cfa:
@@ -163,8 +164,8 @@ def _cfa(facts: _Facts, row_order: RowOrder | None, height: int) -> str | None:
                 "Give it as `cfa` under [fixed] in the camera's profile."
             )
         return None
-    offsets = (int(facts.first(f"cfa_{axis}_offset", values.number) or 0) for axis in "yx")
-    cfa = mosaic.shifted(cfa, *offsets)
+    top, left = (int(facts.first(f"cfa_{axis}_offset", values.number) or 0) for axis in "yx")
+    cfa = mosaic.cropped(cfa, top, left)
     return mosaic.flipped(cfa, height) if row_order == "bottom-up" else cfa
 
 
@@ -176,10 +177,9 @@ def _calibration_state(facts: _Facts) -> str:
         marks = (header.get(name) for name in keywords if name not in facts.profile.ignore)
         if any(mark and str(mark).upper() not in ("F", "NO", "OMIT", "PERFORM") for mark in marks):
             steps.add(step)
-    history = " ".join(header.get("HISTORY", ())).lower()
-    steps.update(
-        s.upper() for s in re.findall("calibrated with a master ([bdf])", history)
-    )  # Siril
+    history = " ".join(c.value for c in header.cards if c.keyword == "HISTORY").lower()
+    by_siril = re.findall("calibrated with a master ([bdf])", history)
+    steps.update(step.upper() for step in by_siril)
     if "PLATSRC" in header and "D" not in steps:
         steps.update("BD")
     return "".join(step for step in "BDF" if step in steps)

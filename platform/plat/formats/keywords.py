@@ -11,7 +11,7 @@ KEYWORDS: dict[str, tuple[str, ...]] = {
         *("DET-TEMP", "DETTEMP", "CAMTEMP", "CAM-TEMP"),
     ),
     "set_point": ("SET-TEMP", "CCDSTEMP", "SET_TEMP", "SETTEMP"),
-    "kind": ("IMAGETYP", "FRAME", "FRAMETYP", "OBSTYPE", "PICTTYPE", "DATA-TYP"),
+    "kind": ("IMAGETYP", "FRAME", "FRAMETYP", "OBSTYPE", "PICTTYPE", "DATA-TYP", "FLAVOR"),
     "target": ("OBJECT", "TARGNAME"),
     "gain_setting": ("GAIN", "ISOSPEED", "ISO", "GAINRAW"),
     "e_per_adu": ("EGAIN", "EGAINSAV", "CVF", "E-GAIN", "ATODGAIN"),

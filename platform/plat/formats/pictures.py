@@ -9,11 +9,11 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
-from astropy.io.fits import Header
 
 from plat.errors import PlatError
 from plat.formats import exif
-from plat.formats.cards import CARD_BYTES, STORAGE, make_header, parse_header, printable
+from plat.formats.cards import CARD_BYTES, STORAGE, Header, make_header, printable
+from plat.formats.parse import parse_header
 from plat.formats.stack import (
     MAX_FRAMES,
     MAX_UNPACKED_BYTES,
@@ -97,15 +97,15 @@ def _tiff_stack(content: Content, header: Header, pages: list[Any]) -> Stack:
 
 
 def _tiff_header(content: Content, description: str) -> Header:
-    header = make_header(exif.exif_cards(exif.read_tags(content.path)).items())
+    cards = list(make_header([("ROWORDER", "TOP-DOWN")]).cards)
     if description.startswith("SIMPLE"):  # Astro-TIFF: a FITS header, a card to a line
         lines = (
             printable(line)[:CARD_BYTES].ljust(CARD_BYTES) for line in description.splitlines()
         )
-        cards = parse_header("".join(lines).encode()).cards
-        header.extend([card for card in cards if not STORAGE.fullmatch(card.keyword)], update=True)
-    header["ROWORDER"] = "TOP-DOWN"
-    return header
+        stated = parse_header("".join(lines).encode()).cards
+        cards += [card for card in stated if not STORAGE.fullmatch(card.keyword)]
+    by_exif = make_header(exif.exif_cards(exif.read_tags(content.path)).items())
+    return Header([*cards, *by_exif.cards])
 
 
 def _stack(

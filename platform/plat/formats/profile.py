@@ -15,7 +15,7 @@ from pydantic import (
     field_validator,
 )
 
-from plat.formats import mosaic, values
+from plat.formats import values
 from plat.formats.keywords import KEYWORDS
 from plat.formats.toml import load_toml
 from plat.sensor.frame import Kind, Region, RowOrder
@@ -30,7 +30,7 @@ def _section(value: object) -> Region:
 
 
 def _pattern(value: str) -> str:
-    if (cfa := mosaic.pattern(value)) is None:
+    if (cfa := values.pattern(value)) is None:
         raise ValueError('write a pattern as 4 or 36 of the letters R, G and B, such as "RGGB"')
     return cfa
 

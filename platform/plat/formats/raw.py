@@ -6,7 +6,7 @@ import rawpy
 from rawpy._rawpy import LibRawError, LibRawTooBigError, RawPy, RawType
 
 from plat.errors import PlatError
-from plat.formats import exif, mosaic, values
+from plat.formats import exif, values
 from plat.formats.cards import make_header
 from plat.formats.stack import MAX_FRAME_PIXELS, CutShort, Stack
 from plat.formats.unpack import Content
@@ -75,6 +75,6 @@ def _pattern(raw: RawPy) -> str | None:
     places = [
         (sizes.top_margin + y, sizes.left_margin + x) for y in range(side) for x in range(side)
     ]
-    if (cfa := mosaic.pattern("".join(names[raw.raw_color(*at)] for at in places))) is None:
+    if (cfa := values.pattern("".join(names[raw.raw_color(*at)] for at in places))) is None:
         raise PlatError(f"its {side}x{side} {names} mosaic is neither Bayer nor X-Trans.")
     return cfa

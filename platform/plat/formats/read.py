@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
-from astropy.io.fits import Header
 
 from plat.errors import PlatError
 from plat.formats import suffixes
+from plat.formats.cards import Header
 from plat.formats.header import Overrides, holds_colours, translate
 from plat.formats.profile import Profile
 from plat.formats.stack import CutShort, NotAFrame, Stack
@@ -71,8 +71,8 @@ class Source:
             return stack.read_variance(plane) if stack.read_variance else None
 
     def header(self, index: int) -> Header:
-        """A copy of the image's cards, with those that it inherits."""
-        return self._planes[index][0].header.copy()
+        """The image's cards, with those that it inherits."""
+        return self._planes[index][0].header
 
 
 def open_source(

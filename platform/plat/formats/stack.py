@@ -4,9 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from astropy.io.fits import Header
-
 from plat.errors import PlatError
+from plat.formats.cards import Header
 from plat.sensor.frame import Pixels
 
 MAX_FRAME_PIXELS = 2**30

@@ -127,6 +127,12 @@ def fits_date(moment: datetime) -> str:
     return moment.replace(tzinfo=None).isoformat()
 
 
+def pattern(value: object) -> str | None:
+    """A Bayer (2x2) or X-Trans (6x6) cell, row by row."""
+    letters = "".join(str(value).upper().split())
+    return letters if len(letters) in (4, 36) and set(letters) == set("RGB") else None
+
+
 def section(value: object) -> Region | None:
     """An IRAF section `[x1:x2,y1:y2]`: one-based, inclusive, x first, in either direction."""
     if (match := _SECTION.fullmatch("".join(str(value).split()))) is None:

@@ -6,21 +6,19 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
-import numpy as np
-from astropy.io import fits
-
-from plat.formats.cards import make_card
-from plat.formats.hdus import BLOCK_BYTES, STORED_TYPES, read_primary_header
-from plat.formats.output_header import output_header
-from plat.formats.unpack import CHUNK_BYTES, Content
+from plat.formats.cards import Header, make_card
+from plat.formats.encode import Unit, write_plain, write_tiled
+from plat.formats.hdus import read_primary_header
+from plat.formats.output_header import frame_cards, output_cards
+from plat.formats.unpack import Content
 from plat.formats.wcs import WCS
-from plat.sensor.frame import FrameInfo, Pixels, Quality
+from plat.sensor.frame import Frame, FrameInfo, Pixels, Quality
 
 _COLOUR = re.compile(r"(^|:)[RGB]$")
 _SHARED = re.compile(r"DATE-OBS|MJD-OBS|ROWORDER|CSPACE|PLATCHIP|LONGSTRN")
-_BITS = {stored: bits for bits, stored in STORED_TYPES.items()}
+_LEGEND = [make_card("COMMENT", f"{bit.value}: {bit.name}") for bit in Quality]
 
 
 @dataclass(frozen=True)
@@ -29,26 +27,9 @@ class Result:
 
     planes: dict[str, Pixels]
     info: FrameInfo  # of the input, before any trim
-    header: fits.Header  # of the input
+    header: Header = field(default_factory=Header)  # of the input
     cards: dict[str, tuple[Any, str]] = field(default_factory=dict)  # value and comment
     origin: tuple[int, int] = (0, 0)  # the input's row and column at which the planes start
-
-
-@dataclass(frozen=True)
-class _Unit:
-    header: fits.Header
-    planes: list[Pixels]
-    axes: tuple[int, ...]
-
-    @property
-    def stored(self) -> str:
-        """Flags take a signed type, or bytes, so that no plane needs BZERO."""
-        dtype = self.planes[0].dtype
-        if dtype.kind == "f":
-            return ">f4"
-        if dtype in (np.uint8, np.bool_):
-            return ">u1"
-        return ">i2" if all(int(plane.max()) < 2**15 for plane in self.planes) else ">i4"
 
 
 def write_result(path: Path, results: Sequence[Result], *, compress: bool = False) -> None:
@@ -56,12 +37,20 @@ def write_result(path: Path, results: Sequence[Result], *, compress: bool = Fals
     images = [list(run) for _, run in groupby(results, lambda r: _COLOUR.sub("", r.info.chip))]
     versions = range(1, len(images) + 1) if len(images) > 1 else [None]
     units = [u for image, v in zip(images, versions, strict=True) for u in _units(image, v)]
-    if compress:
-        _write_tiles(path, units)
-        return
     with path.open("wb") as file:
-        for unit in units:
-            _write_plain(file, unit, primary=unit is units[0])
+        if compress:
+            # Tiles cannot be primary, so the primary holds only the first image's cards.
+            own = (card for card in units[0].cards if not card.keyword.startswith("EXT"))
+            write_tiled(file, [card for card in own if not WCS.fullmatch(card.keyword)], units)
+        else:
+            write_plain(file, units)
+
+
+def write_frame(path: Path, frame: Frame) -> None:
+    """Save a raw frame as a capture program would, so that it reads back the same."""
+    with path.open("wb") as file:
+        unit = Unit(frame_cards(frame.info), [frame.pixels], frame.pixels.shape, counts=True)
+        write_plain(file, [unit])
 
 
 def read_cards(path: Path) -> Mapping[str, Any]:
@@ -70,7 +59,7 @@ def read_cards(path: Path) -> Mapping[str, Any]:
         return read_primary_header(Content(path, resources))
 
 
-def _units(image: list[Result], version: int | None) -> Iterator[_Unit]:
+def _units(image: list[Result], version: int | None) -> Iterator[Unit]:
     first = image[0]
     main, shape = next((name, plane.shape) for name, plane in first.planes.items())
     in_colour = len(image) % 3 == 0 and _COLOUR.search(first.info.chip) is not None
@@ -87,17 +76,17 @@ def _units(image: list[Result], version: int | None) -> Iterator[_Unit]:
         added.append(make_card("CSPACE", "RGB" if in_colour else "MONO", "what the planes hold"))
     if version:
         added.append(make_card("PLATCHIP", _COLOUR.sub("", first.info.chip), "image of the input"))
-    full = output_header(first.header, first.info, first.origin, shape[0], added)
+    full = output_cards(first.header, first.info, first.origin, shape[0], added)
 
     for name in first.planes:
-        cards = [card for card in full.cards if name == main or _belongs(card.keyword, name)]
+        cards = [card for card in full if name == main or _belongs(card.keyword, name)]
         if name != main or version:
             cards.insert(0, make_card("EXTNAME", name))
         if version:
             cards.insert(1, make_card("EXTVER", version))
         if name == "DQ":
-            cards += [make_card("COMMENT", f"{bit.value}: {bit.name}") for bit in Quality]
-        yield _Unit(fits.Header(cards), [result.planes[name] for result in image], axes)
+            cards += _LEGEND
+        yield Unit(cards, [result.planes[name] for result in image], axes)
 
 
 def _belongs(keyword: str, plane: str) -> bool:
@@ -105,38 +94,3 @@ def _belongs(keyword: str, plane: str) -> bool:
     if plane == "SCI" or WCS.fullmatch(keyword) or _SHARED.fullmatch(keyword):
         return True
     return keyword == "BUNIT" and plane == "ERR"
-
-
-def _write_plain(file: BinaryIO, unit: _Unit, *, primary: bool) -> None:
-    """astropy would copy and swap each whole plane; this swaps a piece at a time, in cache."""
-    stored = unit.stored
-    layout = [
-        ("SIMPLE", True) if primary else ("XTENSION", "IMAGE"),
-        ("BITPIX", _BITS[stored]),
-        ("NAXIS", len(unit.axes)),
-        *((f"NAXIS{axis}", length) for axis, length in enumerate(reversed(unit.axes), 1)),
-        *([("EXTEND", True)] if primary else [("PCOUNT", 0), ("GCOUNT", 1)]),
-    ]
-    file.write(fits.Header([*layout, *unit.header.cards]).tostring().encode("ascii"))
-    rows = max(CHUNK_BYTES // (4 * unit.axes[-1]), 1)
-    for plane in unit.planes:
-        for top in range(0, len(plane), rows):
-            file.write(plane[top : top + rows].astype(stored, order="C").data)
-    file.write(bytes(-file.tell() % BLOCK_BYTES))
-
-
-def _write_tiles(path: Path, units: list[_Unit]) -> None:
-    """Tiles cannot be primary, so the primary holds only the first image's cards."""
-    cards = [card for card in units[0].header.cards if not card.keyword.startswith("EXT")]
-    undimensioned = [c for c in cards if not WCS.fullmatch(c.keyword)]
-    hdus = [fits.PrimaryHDU(header=fits.Header(undimensioned))]
-    for unit in units:
-        pixels = np.stack(unit.planes).astype(unit.stored[1:], copy=False).reshape(unit.axes)
-        tile = (*[1] * (pixels.ndim - 2), min(64, unit.axes[-2]), unit.axes[-1])
-        hdus.append(
-            # Any quantize_level but zero rounds floats.
-            fits.CompImageHDU(
-                pixels, unit.header, compression_type="GZIP_2", quantize_level=0, tile_shape=tile
-            )
-        )
-    fits.HDUList(hdus).writeto(path, overwrite=True, output_verify="ignore")

@@ -12,11 +12,11 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 import numpy as np
-from astropy.io.fits import Header
 
 from plat.errors import PlatError
-from plat.formats.cards import COMMENTARY, STORAGE, make_card, make_header, parse_value
+from plat.formats.cards import COMMENTARY, STORAGE, Header, make_card, make_header
 from plat.formats.keywords import OTHER_PLANES
+from plat.formats.parse import parse_value
 from plat.formats.stack import (
     MAX_EXTENSIONS,
     MAX_HEADER_BYTES,
@@ -139,20 +139,19 @@ def _samples(content: Content, image: Element, size: int) -> Pixels:
 
 def _header(image: Element) -> Header:
     """FITS keywords first; XISF's own properties fill in what those leave out."""
-    header = Header()
+    layout: dict[str, object] = {"ROWORDER": "TOP-DOWN"}
+    if (array := image.find("{*}ColorFilterArray")) is not None:
+        layout |= {"BAYERPAT": array.get("pattern"), "XBAYROFF": 0, "YBAYROFF": 0}
+    cards = list(make_header(layout.items()).cards)
     for element in image.findall("{*}FITSKeyword"):
         name, stated = element.get("name", "").strip().upper(), element.get("value", "")
         value = stated if name in COMMENTARY else parse_value(stated)[0]
         if not STORAGE.fullmatch(name):
-            header.append(make_card(name, value, element.get("comment", "")), end=True)
+            cards.append(make_card(name, value, element.get("comment", "")))
     native: dict[str, object] = {"IMAGETYP": image.get("imageType")}
     for element in image.findall("{*}Property"):
         if keyword := _PROPERTIES.get(element.get("id", "")):
             stated = element.get("value") or element.text or ""
             is_text = element.get("type") in ("String", "TimePoint")
             native[keyword] = stated if is_text else parse_value(stated)[0]
-    header.extend(make_header(native.items()), unique=True)
-    if (array := image.find("{*}ColorFilterArray")) is not None:
-        header.update(make_header([("BAYERPAT", array.get("pattern"))]), XBAYROFF=0, YBAYROFF=0)
-    header["ROWORDER"] = "TOP-DOWN"
-    return header
+    return Header([*cards, *make_header(native.items()).cards])
