@@ -1,18 +1,14 @@
 """Tiny files of each format, written without plat's own code."""
 
 import struct
-from pathlib import Path
 
 import numpy as np
-import pytest
 import tifffile
 from astropy.io import fits
 
 from plat.formats.read import open_source
 
 X_TRANS = "GGRGGBGGBGGRBRGRBGGGBGGRGGRGGBRBGBRG"
-DATA = Path(__file__).parents[3] / "shared" / "data"
-needs_real_data = pytest.mark.skipif(not DATA.is_dir(), reason="no real data beside the repository")
 
 
 def counts(*shape, seed=0):

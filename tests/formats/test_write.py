@@ -1,5 +1,6 @@
 import shutil
 import subprocess
+from datetime import UTC, datetime
 
 import numpy as np
 import pytest
@@ -18,7 +19,8 @@ from formats.samples import (
     write_xisf,
 )
 from plat.formats.read import open_source
-from plat.formats.write import Result, read_cards, write_result
+from plat.formats.write import Result, read_cards, write_frame, write_result
+from plat.sensor.frame import Amplifier, Frame, FrameInfo, Kind, Region
 
 SKY = {"CTYPE1": "RA---TAN", "CTYPE2": "DEC--TAN", "CRVAL1": 202.469575123456, "CRVAL2": 47.2}
 SKY |= {"CRPIX1": 4.5, "CRPIX2": 3.5, "CD1_1": -3e-4, "CD1_2": 1e-5, "CD2_1": 1e-5, "CD2_2": 3e-4}
@@ -58,7 +60,7 @@ def test_output_is_signed_float_without_the_inputs_scaling_or_checksums(tmp_path
     hdu.writeto(tmp_path / "a.fits", checksum=True)
 
     with fits.open(processed(tmp_path / "a.fits")) as output:
-        assert [hdu.name for hdu in output] == ["PRIMARY", "ERR", "DQ"]
+        assert [hdu.name for hdu in output] == ["PRIMARY", "DQ", "ERR"]
         assert np.array_equal(output[0].data, counts() - 1005.0)
         assert (output[0].header["BITPIX"], output[0].header["OBJECT"]) == (-32, "<script>")
         stale = {"BZERO", "BSCALE", "BLANK", "CHECKSUM", "DATASUM", "PEDESTAL"}
@@ -121,7 +123,7 @@ def test_three_frames_do_not_come_back_as_colours(tmp_path):
 
 
 def test_compression_keeps_every_bit(tmp_path):
-    pixels = np.random.default_rng(0).normal(0, 1e-3, (150, 90)).astype(np.float32)
+    pixels = np.random.default_rng(0).normal(0, 1e-3, (150, 2000)).astype(np.float32)
     pixels[0, :3] = 1e30, -0.0, 1e-42
     result = Result({"SCI": pixels}, read_one(write_fits(tmp_path / "a.fits")).info)
 
@@ -148,10 +150,10 @@ def test_fitsverify_finds_no_error_and_gives_no_warning(tmp_path, sort, compress
         write_hdus(path, *[fits.ImageHDU(counts(), fits.Header(SKY)) for _ in range(2)])
     elif sort == "raw":
         write_dng(path, counts(48, 72))
+    elif sort == "colour":
+        write_fits(path, counts(3, 6, 8), SKY)
     else:
-        write_fits(path, counts(3, 6, 8), SKY) if sort == "colour" else write_fits(
-            path, lines=MALFORMED
-        )
+        write_fits(path, lines=MALFORMED)
 
     output = processed(path, names=("DENOISED", "SCI", "ERR", "DQ"), compress=compress)
     report = subprocess.run(["fitsverify", output], capture_output=True, text=True)
@@ -159,35 +161,74 @@ def test_fitsverify_finds_no_error_and_gives_no_warning(tmp_path, sort, compress
     assert "0 warning(s) and 0 error(s)" in report.stdout, report.stdout + report.stderr
 
 
+def seen_in_siril(path, script):
+    """The picture as Siril shows it, top row first."""
+    folder = path.parent / f"siril-{len(list(path.parent.iterdir()))}"
+    folder.mkdir()
+    shutil.copy(path, folder / "in.fits")
+    (folder / "show.ssf").write_text(f"requires 1.0.0\n{script}\nsavetif32 seen\n")
+    command = [shutil.which("siril-cli"), "-d", folder, "-s", folder / "show.ssf"]
+    subprocess.run(command, check=True, capture_output=True, env={"HOME": str(folder)})
+    return tifffile.imread(folder / "seen.tif")
+
+
+@needs("siril-cli")
+@either_way
+@pytest.mark.parametrize("cards", [{}, {"ROWORDER": "TOP-DOWN"}, {"ROWORDER": "BOTTOM-UP"}])
+def test_siril_opens_an_output_as_one_picture_the_way_up_of_its_input(tmp_path, cards, compress):
+    path = write_fits(tmp_path / "a.fits", counts(48, 72), cards)
+    output = processed(path, names=("DENOISED", "SCI", "ERR", "DQ"), compress=compress)
+
+    before, after = (seen_in_siril(each, "load in.fits") for each in (path, output))
+
+    assert np.corrcoef(before.ravel(), after.ravel())[0, 1] > 0.999
+
+
 @needs("siril-cli")
 @pytest.mark.parametrize("sort", ["TOP-DOWN", "BOTTOM-UP", "dng", "ser", "xisf", "tif"])
-def test_siril_shows_a_red_patch_at_the_top_left_as_just_that(tmp_path, sort):
+def test_siril_demosaics_red_pixels_as_red_after_an_odd_trim(tmp_path, sort):
     picture = np.full((48, 72), 1105, np.uint16)
-    picture[0:24:2, 0:24:2] = 9000
+    picture[::2, ::2] = 9000
     path = tmp_path / f"a.{sort if sort.islower() else 'fits'}"
     if sort == "dng":
         write_dng(path, picture)
     elif sort == "ser":
         write_ser(path, picture[None], colour=8)
     elif sort == "xisf":
-        write_xisf(
-            path, picture.tobytes(), "72:48:1", children='<ColorFilterArray pattern="RGGB"/>'
-        )
+        array = '<ColorFilterArray pattern="RGGB"/>'
+        write_xisf(path, picture.tobytes(), "72:48:1", children=array)
     elif sort == "tif":
         tifffile.imwrite(path, picture, description="SIMPLE  = T\nBAYERPAT= 'RGGB'", metadata=None)
     else:
         stored = picture if sort == "TOP-DOWN" else picture[::-1]
         write_fits(path, stored, {"BAYERPAT": "RGGB", "ROWORDER": sort})
-    processed(path, origin=(1, 1))
-    path.unlink()
-    script = "requires 1.0.0\nconvert rgb -debayer\nload rgb_00001\nsavetif32 seen\n"
-    (tmp_path / "show.ssf").write_text(script)
 
-    command = ["siril-cli", "-d", tmp_path, "-s", tmp_path / "show.ssf"]
-    subprocess.run(
-        command, check=True, capture_output=True, env={"HOME": str(tmp_path), "PATH": "/usr/bin"}
+    seen = seen_in_siril(processed(path, origin=(1, 1)), "convert rgb -debayer\nload rgb_00001")
+
+    red, green, blue = seen.mean(axis=(0, 1))
+    assert red > 10 * max(green, blue)
+
+
+@pytest.mark.parametrize("dtype", [np.uint16, np.float32])
+def test_a_saved_frame_reads_back_the_same(tmp_path, dtype):
+    halves = [(Region(0, 6, 0, 3), Region(0, 6, 3, 4)), (Region(0, 6, 5, 8), None)]
+    info = FrameInfo(
+        *((6, 8), Kind.DARK, "", 60.0, -9.5, -10.0, datetime(2024, 3, 9, 21, 30, tzinfo=UTC)),
+        *((1, 2), 100.0, 30.0, "High gain", 0.25, 65520.0, "GRBG", "bottom-up", "Ha", "QHY600"),
+        amplifiers=tuple(Amplifier(*half) for half in halves),
     )
+    pixels = (counts() * 60).astype(dtype)
 
-    seen = tifffile.imread(tmp_path / "seen.tif")
-    red, green, blue = seen[6:16, 6:16].mean(axis=(0, 1))
-    assert red > 10 * max(green, blue, seen[32:42, 6:16].mean())
+    write_frame(tmp_path / "a.fits", Frame(pixels, info))
+
+    assert read_one(tmp_path / "a.fits").info == info
+    assert np.array_equal(fits.getdata(tmp_path / "a.fits"), pixels)
+
+
+def test_a_wcs_still_loads_without_its_lookup_tables(tmp_path):
+    lines = ["CPDIS1  = 'Lookup'", "DP1     = 'EXTVER: 1'", "DP1     = 'NAXES: 2'"]
+
+    output = processed(write_fits(tmp_path / "a.fits", cards=SKY, lines=lines))
+
+    with fits.open(output) as hdus:
+        assert WCS(hdus[0].header, hdus).pixel_to_world_values(3.5, 2.5)[1] == pytest.approx(47.2)

@@ -1,5 +1,6 @@
 """What a camera's headers leave out, misspell or get wrong."""
 
+import difflib
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -9,9 +10,9 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
-    NonNegativeFloat,
-    PositiveFloat,
     PositiveInt,
+    StrictFloat,
+    TypeAdapter,
     field_validator,
 )
 
@@ -37,7 +38,8 @@ def _pattern(value: str) -> str:
 
 def _meaning(name: str) -> str:
     if name not in KEYWORDS:
-        raise ValueError(f"unknown meaning. Use one of {', '.join(KEYWORDS)}")
+        close = difflib.get_close_matches(name, KEYWORDS, n=1)
+        raise ValueError(f"unknown meaning. Use `{'`, `'.join(close or KEYWORDS)}`")
     return name
 
 
@@ -45,8 +47,12 @@ def _spellings(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
+Positive = Annotated[StrictFloat, Field(gt=0)]
+NotNegative = Annotated[StrictFloat, Field(ge=0)]
 Section = Annotated[Region, BeforeValidator(_section)]
-Keyword = Annotated[str, AfterValidator(lambda name: name.strip().upper())]
+Keyword = Annotated[
+    str, AfterValidator(lambda name: name.strip().upper().removeprefix("HIERARCH "))
+]
 Spellings = Annotated[tuple[Keyword, ...], BeforeValidator(_spellings)]
 
 
@@ -58,14 +64,14 @@ class Fixed(_Table):
     """Facts that hold for every frame, whatever its header says. Named as in `FrameInfo`."""
 
     kind: Kind | None = None
-    exposure_s: NonNegativeFloat | None = None
-    temperature_c: Annotated[float, Field(gt=-273, lt=100)] | None = None
+    exposure_s: NotNegative | None = None
+    temperature_c: Annotated[StrictFloat, Field(gt=-273, lt=100)] | None = None
     binning: tuple[PositiveInt, PositiveInt] | None = None
-    gain_setting: float | None = None
-    offset_setting: float | None = None
+    gain_setting: StrictFloat | None = None
+    offset_setting: StrictFloat | None = None
     read_mode: str | None = None
-    e_per_adu: PositiveFloat | None = None
-    white_level_adu: PositiveFloat | None = None
+    e_per_adu: Positive | None = None
+    white_level_adu: Positive | None = None
     cfa: Annotated[str, AfterValidator(_pattern)] | None = None
     row_order: RowOrder | None = None
     filter: str | None = None
@@ -90,13 +96,11 @@ class Profile(_Table):
     amplifiers: tuple[AmplifierLayout, ...] = ()
     three_planes: Literal["colours", "frames"] | None = None
 
-    @field_validator("tolerances")
+    @field_validator("tolerances", mode="before")
     @classmethod
-    def _none_negative(cls, tolerances: Tolerances) -> Tolerances:
-        for name, value in vars(tolerances).items():
-            if not value >= 0:
-                raise ValueError(f"`{name}` must be zero or more")
-        return tolerances
+    def _none_negative(cls, stated: object) -> object:
+        is_table = isinstance(stated, dict)
+        return TypeAdapter(dict[str, NotNegative]).validate_python(stated) if is_table else stated
 
     def spellings(self, meaning: str) -> list[str]:
         known = (*self.keywords.get(meaning, ()), *KEYWORDS[meaning])

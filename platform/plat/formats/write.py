@@ -78,7 +78,8 @@ def _units(image: list[Result], version: int | None) -> Iterator[Unit]:
         added.append(make_card("PLATCHIP", _COLOUR.sub("", first.info.chip), "image of the input"))
     full = output_cards(first.header, first.info, first.origin, shape[0], added)
 
-    for name in first.planes:
+    # Siril takes images of one type in a row for a sequence, and will not open them as a picture.
+    for name in sorted(first.planes, key=lambda name: (name != main, name != "DQ")):
         cards = [card for card in full if name == main or _belongs(card.keyword, name)]
         if name != main or version:
             cards.insert(0, make_card("EXTNAME", name))
