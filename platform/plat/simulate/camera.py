@@ -7,10 +7,18 @@ import numpy as np
 from numpy.random import Generator
 
 from plat.sensor.frame import Pixels
-from plat.simulate.mosaic import colour_indices
+from plat.sensor.mosaic import cell_of
 
 REFERENCE_C = -10.0
 LIFETIME_DAYS = 3650.0  # no more pixels turn hot after this age
+BAYER = "RGGB"
+X_TRANS = "GGRGGBGGBGGRBRGRBGGGBGGRGGRGGBRBGBRG"
+
+
+def colour_indices(cfa: str, shape: tuple[int, ...]) -> Pixels:
+    """Return each pixel's colour: 0 for red, 1 for green and 2 for blue."""
+    cell = np.vectorize("RGB".index)(cell_of(cfa))
+    return cell[np.ix_(*(np.arange(side) % len(cell) for side in shape))]
 
 
 @dataclass(frozen=True)
@@ -82,7 +90,7 @@ class SimulatedCamera:
 
     def flat(self, level_adu: float, rng: Generator) -> Pixels:
         """Return an instant's exposure to a white panel. On a mosaic, green gets `level_adu`."""
-        tint = 1.0
+        tint: Pixels | float = 1.0
         if self.cfa:
             tint = np.array([0.6, 1.0, 0.75], np.float32)[colour_indices(self.cfa, self.shape)]
         return self.expose(level_adu * tint, 0.0, REFERENCE_C, 0.0, rng)

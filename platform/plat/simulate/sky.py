@@ -8,7 +8,7 @@ from numpy.random import Generator
 from scipy import fft, ndimage
 
 from plat.sensor.frame import Pixels
-from plat.simulate.mosaic import colour_indices
+from plat.simulate.camera import colour_indices
 from plat.simulate.stars import Psf, draw_stars
 
 Shape = tuple[int, int]
@@ -68,9 +68,18 @@ def _texture(shape: tuple[int, ...], rng: Generator, slope: float, blur_px: floa
 
 
 def _stars(shape: Shape, rng: Generator, psf: Psf) -> Pixels:
-    centres = _scatter(shape, rng, _log_uniform(rng, 3e-4, 4e-3))
+    centres = _scatter(shape, rng, _log_uniform(rng, 3e-4, 3e-3))
     peaks = _peaks(rng, len(centres), _log_uniform(rng, 0.2, 1.5), rng.uniform(0.45, 0.8))
-    return draw_stars(shape, centres, peaks, psf)
+    image = draw_stars(shape, centres, peaks, psf)
+    centres, peaks = centres[peaks > 10], peaks[peaks > 10]
+    halo = Psf(psf.fwhm_px * rng.uniform(2, 4), beta=1.7)
+    image += draw_stars(shape, centres, peaks * _log_uniform(rng, 3e-4, 0.02), halo)
+    if rng.random() < 0.4:  # diffraction spikes
+        strength, angle = _log_uniform(rng, 5e-4, 5e-3), rng.uniform(0, np.pi)
+        for turn in 0, np.pi / 2:
+            spike = Psf(3 * psf.fwhm_px, 1.5, 0.08, angle + turn)
+            image += draw_stars(shape, centres, peaks * strength, spike, faintest=0.02)
+    return image
 
 
 def _crowd(shape: Shape, rng: Generator, psf: Psf) -> Pixels:
@@ -95,12 +104,12 @@ def _globular(shape: Shape, rng: Generator, psf: Psf) -> Pixels:
 
 def _distant_galaxies(shape: Shape, rng: Generator, psf: Psf) -> Pixels:
     image = np.zeros(shape, np.float32)
-    density = _log_uniform(rng, 2e-5, 4e-4)
+    density = _log_uniform(rng, 5e-5, 6e-4)
     for _ in range(6):
         size = 1.1 + rng.exponential(0.6)
         blurred = Psf(psf.fwhm_px * size, 2.5, size ** -rng.random(), rng.uniform(0, np.pi))
         centres = _scatter(shape, rng, density)
-        image += draw_stars(shape, centres, _peaks(rng, len(centres), 0.15, 1.1), blurred)
+        image += draw_stars(shape, centres, _peaks(rng, len(centres), 0.12, 1.2), blurred)
     return image
 
 

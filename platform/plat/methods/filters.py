@@ -1,0 +1,40 @@
+"""Linear filters over the last two axes, from shifted sums: far quicker than a convolution."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+
+def blur(images: Tensor, spacing: int = 1, *, edge: str = "replicate") -> Tensor:
+    """Apply the 3x3 binomial kernel, with its taps `spacing` pixels apart."""
+    if edge == "replicate":
+        return _binomial(_binomial(images, spacing, -2), spacing, -1).mul_(1 / 16)
+    padded = F.pad(images, (spacing,) * 4)
+    return blur(padded, spacing)[..., spacing:-spacing, spacing:-spacing]
+
+
+def _binomial(images: Tensor, spacing: int, axis: int) -> Tensor:
+    """A tap that falls outside reads the centre in its place, which conserves the sum."""
+    inner = images.shape[axis] - 2 * spacing
+    if inner < 0:
+        return images * 4
+    result = torch.empty_like(images, memory_format=torch.contiguous_format)
+    first, last = 0, inner + spacing
+    for target, one, other, length in (
+        (spacing, 0, 2 * spacing, inner),
+        (first, first, spacing, spacing),
+        (last, last, inner, spacing),
+    ):
+        pair = images.narrow(axis, one, length), images.narrow(axis, other, length)
+        torch.add(*pair, out=result.narrow(axis, target, length))
+    return result.add_(images, alpha=2)
+
+
+def cell_sums(images: Tensor, side: int) -> Tensor:
+    """Sum each square cell."""
+    rows = images.unflatten(-2, (-1, side)).sum(-2)
+    return sum((rows[..., start::side] for start in range(1, side)), rows[..., ::side])
+
+
+def enlarge(images: Tensor, factor: int) -> Tensor:
+    return F.interpolate(images[:, None], scale_factor=factor, mode="bilinear")[:, 0]
