@@ -1,1 +1,78 @@
 """The command line: parse, call one workflow, print."""
+
+import logging
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from plat.cli import frames, ingest, inspect, jobs, models, status, train, upkeep
+from plat.cli.options import printable
+from plat.errors import PlatError, UsageError
+
+app = typer.Typer(
+    help="Calibration and denoising for astronomical cameras.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # Rich takes longer to import than all the rest
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+app.command()(upkeep.demo)
+app.command()(inspect.inspect)
+app.command()(ingest.ingest)
+app.command()(train.train)
+app.command()(frames.calibrate)
+app.command()(frames.denoise)
+app.command()(status.status)
+app.command()(ingest.quarantine)
+app.command()(upkeep.export)
+app.command()(train.retrain)
+app.command()(jobs.run)
+app.command()(jobs.schedule)
+app.command()(models.ui)
+app.command()(upkeep.verify)
+app.add_typer(models.app, name="models")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"plat {version('plat-astro')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    pass
+
+
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        from tqdm import tqdm
+
+        tqdm.write(printable(record.getMessage()), sys.stderr)
+
+
+def main() -> None:
+    log = logging.getLogger("plat")
+    log.handlers, log.propagate = [_Messages()], False
+    log.setLevel(logging.INFO)
+    # Unwinding stops Ray and removes partial files, as Ctrl-C does.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        app(prog_name="plat")
+    except PlatError as error:
+        log.error("%s", error)
+        sys.exit(2 if isinstance(error, UsageError) else 1)
+    except OSError as error:
+        subject = f"{error.filename}: " if error.filename else ""
+        remedy = "Mend that and rerun: finished work is kept."
+        log.error("%s%s. %s", subject, error.strerror or error, remedy)
+        sys.exit(1)

@@ -77,9 +77,9 @@ def correct(
     flat_gains: Sequence[Gain | None] = (),
     *,
     deband: bool = True,
-    sky_gain: bool = True,
+    is_light: bool = True,
 ) -> Calibrated:
-    """`sky_gain` lets the frame's own background refine the gain."""
+    """A light's background is checked against the dark, and refines the gain."""
     character, period = calibration.character, period_of(exposure.cfa)
     quality = exposure.quality | calibration.defects
     if flat:
@@ -93,7 +93,8 @@ def correct(
         dark.variance_adu2,
     )
     fill_in(pixels, quality & np.uint8(Quality.NOT_FINITE) != 0, period)
-    _refuse_if_below_dark(pixels, calibration)
+    if is_light:
+        _refuse_if_below_dark(pixels, calibration)
     if deband:
         removed = remove_row_banding(pixels, character.row_noise_adu, period)
         removed += remove_row_banding(pixels.T, character.column_noise_adu, period)
@@ -104,7 +105,7 @@ def correct(
         pixels /= response
         floor = floor / response**2 + flat.relative_variance * pixels**2
     unit_gain = NoisyImage(pixels, floor, 1 / response, unusable, exposure.cfa)
-    image, gain, notices = _with_gain(unit_gain, calibration, flat_gains, sky_gain)
+    image, gain, notices = _with_gain(unit_gain, calibration, flat_gains, is_light)
     return Calibrated(image, quality, gain, notices)
 
 
@@ -133,7 +134,7 @@ def _refuse_if_below_dark(pixels: Pixels, calibration: Calibration) -> None:
 
 
 def _with_gain(
-    image: NoisyImage, calibration: Calibration, flat_gains: Sequence[Gain | None], sky_gain: bool
+    image: NoisyImage, calibration: Calibration, flat_gains: Sequence[Gain | None], is_light: bool
 ) -> tuple[NoisyImage, Gain, tuple[str, ...]]:
     character, gains, notices = calibration.character, [], set()
     level_error = max(character.level_scatter_adu, 0.2 * character.noise_adu)
@@ -145,7 +146,7 @@ def _with_gain(
             image.pixels[area], image.floor_adu2[area], unit_slope[area], image.unusable[area]
         )
         flattened = np.ndim(image.slope_adu) > 0
-        sky = sky_gain and gain_from_sky(
+        sky = is_light and gain_from_sky(
             part, period_of(image.cfa), level_error, flattened=flattened
         )
         if sky:

@@ -41,32 +41,45 @@ class DarkModel:
         level, variance = held.master_adu, held.variance_adu2 + held.master_variance_adu2
         if self.with_bias != held.bias_subtracted:
             return Dark(level, variance)
-        if anchor is None:
-            raise PlatError(
-                "it and the darks differ in having lost their bias. Ingest bias frames."
-            )
+        assert anchor, "selection pairs such darks with bias frames"
         sign = 1 if self.with_bias else -1
         return Dark(level + sign * anchor.master_adu, variance + anchor.master_variance_adu2)
 
+    def expected(self, choice: Choice) -> Dark:
+        """Return the dark that a frame's header alone calls for."""
+        if not choice.scaled:
+            return self.matched
+        return self._scaled(choice.exposure_ratio, choice.warming, None)
+
+    def fitted(self, pixels: Pixels, usable: Pixels, period: int) -> Dark:
+        """Return the dark of a frame that is known to be of the calibration's setting."""
+        return self._trimmed(self.fit(pixels, usable, period, 1.0))
+
     def predict(self, pixels: Pixels, usable: Pixels, period: int, choice: Choice) -> Dark:
         """Return the dark of a frame, or refuse a frame whose hot pixels contradict it."""
-        expected = choice.exposure_ratio * (choice.warming or 1.0)
-        fit = self._fit(pixels, usable, period, expected)
+        expected = choice.expected_scale
+        fit = self.fit(pixels, usable, period, expected)
         if fit is None:
             if choice.scaled and not self.anchor:
                 raise PlatError(
                     "its temperature differs from the darks', and it shows too few hot pixels to "
                     "fit them. Ingest darks of its temperature, or bias frames."
                 )
-            return self._scaled(choice, None) if choice.scaled else self.matched
+            return self.expected(choice)
         low, high = COOLED_SCALES if choice.warming else UNCOOLED_SCALES
         if fit.found < LEAST_FOUND or not low < fit.scale / expected < high:
             raise PlatError(self._contradiction(pixels, usable, period, expected, fit))
-        if choice.scaled or abs(fit.scale - 1) > 0.015 + 3 * fit.error:
-            return self._scaled(choice, fit)
+        if choice.scaled:
+            return self._scaled(choice.exposure_ratio, choice.warming, fit)
+        return self._trimmed(fit)
+
+    def _trimmed(self, fit: HotPixelFit | None) -> Dark:
+        """Follow a cooler's slip or the sensor's age, where the hot pixels clearly show it."""
+        if fit and abs(fit.scale - 1) > 0.015 + 3 * fit.error:
+            return self._scaled(1.0, None, fit)
         return self.matched
 
-    def _fit(
+    def fit(
         self, pixels: Pixels, usable: Pixels, period: int, expected: float
     ) -> HotPixelFit | None:
         held = self.calibration
@@ -94,7 +107,7 @@ class DarkModel:
             )
         turns = {"upside down": (0,), "mirrored": (1,), "rotated by 180 degrees": (0, 1)}
         for name, axes in turns.items():
-            turned = self._fit(np.flip(pixels, axes), np.flip(usable, axes), period, expected)
+            turned = self.fit(np.flip(pixels, axes), np.flip(usable, axes), period, expected)
             if turned and turned.found >= LEAST_FOUND:
                 return (
                     f"its hot pixels match the darks' only when it is {name}. Save lights and "
@@ -120,13 +133,13 @@ class DarkModel:
         even = float(np.quantile(sample(smooth), 0.3))
         return thermal - smooth, smooth - np.float32(even), even
 
-    def _scaled(self, choice: Choice, fit: HotPixelFit | None) -> Dark:
-        held, ratio = self.calibration, choice.exposure_ratio
+    def _scaled(self, ratio: float, warming: float | None, fit: HotPixelFit | None) -> Dark:
+        held = self.calibration
         hot, glow, even = self._thermal
-        expected = ratio * (choice.warming or 1.0)
+        expected = ratio * (warming or 1.0)
         scale = fit.scale if fit else expected
         # A thermometer tells of the whole sensor; else the hot pixels must stand for it.
-        even_scale = expected if choice.scaled and choice.warming and self.anchor else scale
+        even_scale = expected if warming and self.anchor else scale
         hot_scale = fit.scale_at(hot) if fit else expected
         change = hot * (hot_scale - np.float32(1))
         change += np.float32(ratio - 1) * glow + np.float32((even_scale - 1) * even)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from plat.sensor.frame import Pixels
-from plat.sensor.probe import HOT_SIGMAS, Probe, hottest, peaks, temporal_variances, typical
+from plat.sensor.probe import HOT_SIGMAS, Probe, hottest, temporal_variances, typical
 from plat.sensor.robust import sample, sigma_of
 
 COMPARED_DARKS = 5
@@ -46,7 +46,7 @@ def ageing_between(old: Sequence[Probe], new: Sequence[Probe], limits: DriftLimi
 
 
 def _excesses(probes: Sequence[Probe]) -> Pixels:
-    return np.array([peaks(probe.window) for probe in probes[:COMPARED_DARKS]])
+    return np.array([probe.excess for probe in probes[:COMPARED_DARKS]])
 
 
 def _scale(before: Pixels, after: Pixels) -> tuple[float, float]:

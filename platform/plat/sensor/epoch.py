@@ -27,6 +27,7 @@ class Epoch:
     imported: bool = False  # its darks are in another workspace
     cooled: bool = True  # whether its darks state a set point
     bias_subtracted: bool = False
+    basis: str = ""  # a hash of its darks and their headers
 
     def days_from(self, date: datetime | None) -> float:
         """Return zero for a date among the darks, and infinity if either is undated."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from plat.sensor.frame import Pixels, RowOrder
+from plat.sensor.frame import FrameInfo, Pixels, RowOrder
 from plat.sensor.mosaic import cell_of, period_of, phases
 from plat.sensor.noise import NoisyImage
 
@@ -19,6 +19,10 @@ class Flat:
     response: Pixels  # mean one in each colour, so that a mosaic keeps its balance
     relative_variance: Pixels
     row_order: RowOrder | None
+
+
+def filter_name(info: FrameInfo) -> str:
+    return (info.filter or "").strip().casefold()
 
 
 def master_flat(exposures: Callable[[], Iterable[NoisyImage]], row_order: RowOrder | None) -> Flat:

@@ -80,3 +80,14 @@ def fit_hot_pixels(
 def _error(values: Pixels) -> float:
     """Return the error of the values' median."""
     return float(1.85 * np.median(np.abs(values - np.median(values))) / np.sqrt(len(values)))
+
+
+def mismatch(seen: Pixels, scatter: Pixels, pattern: Pixels) -> float:
+    """Return how badly a pattern of hot pixels, at its best scale, explains a light's."""
+    known = np.isfinite(seen + scatter)
+    seen, pattern = seen[known], pattern[known]
+    noise = max(float(np.median(scatter[known])), 1e-6) if known.any() else 1.0
+    hot = pattern > VISIBLE_SIGMAS * noise
+    scale = np.median(seen[hot] / pattern[hot]) if hot.sum() >= LEAST_PIXELS else 1.0
+    pulls = (seen - scale * pattern) / np.hypot(noise, 0.15 * scale * pattern)
+    return float(np.minimum(pulls**2, VISIBLE_SIGMAS**2).sum())

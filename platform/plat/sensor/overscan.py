@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from plat.sensor import mosaic
-from plat.sensor.frame import Amplifier, Frame, FrameInfo, Pixels, Region
+from plat.sensor.frame import Amplifier, Frame, FrameInfo, Pixels, Region, RowOrder
 from plat.sensor.robust import clipped_moments, sample
 
 
@@ -44,6 +44,11 @@ def amplifier_regions(info: FrameInfo) -> tuple[Region, ...]:
         left, right = np.searchsorted(columns, (data.left, data.right)).tolist()
         regions.append(Region(top, bottom, left, right))
     return tuple(regions)
+
+
+def is_turned(info: FrameInfo, row_order: RowOrder | None) -> bool:
+    """Whether a frame states the opposite row order. An unstated one is taken to agree."""
+    return bool(info.row_order and row_order and info.row_order != row_order)
 
 
 def upside_down(frame: Frame) -> Frame:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -22,8 +23,9 @@ class Probe:
     def level_adu(self) -> float:
         return float(self.thumbnail.mean())
 
-    def upside_down(self) -> "Probe":
-        return Probe(self.window[::-1], self.thumbnail[::-1])
+    @cached_property
+    def excess(self) -> Pixels:
+        return peaks(self.window)
 
 
 def window_rows(shape: tuple[int, ...]) -> slice:

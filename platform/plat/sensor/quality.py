@@ -6,13 +6,14 @@ import numpy as np
 
 from plat.sensor.epoch import ENOUGH_DARKS, batches
 from plat.sensor.frame import FrameInfo, Kind, Pixels
-from plat.sensor.probe import Probe, hottest, peaks, temporal_variances, thermal_scales, typical
+from plat.sensor.probe import Probe, hottest, temporal_variances, thermal_scales, typical
 from plat.sensor.robust import sample, sigma_of
 
 COOLER_SLIP_C = 3.0
 COOLER_SCALE = 1.4
 POPULATION_RATIO = 1.4  # of the noise of two groups of darks
 LEAST_HOT_PIXELS = 8
+LEAST_BIAS_ADU = 50.0  # a lower one may be what an overscan left
 
 
 def header_fault(info: FrameInfo) -> str | None:
@@ -29,6 +30,11 @@ def flat_fault(level_adu: float, white_level_adu: float) -> str | None:
     return None
 
 
+def lost_its_bias(level_adu: float, bias_level_adu: float) -> bool:
+    """Dark current only adds, so a dark far below its bias frames has had them subtracted."""
+    return bias_level_adu > LEAST_BIAS_ADU and level_adu < bias_level_adu / 2
+
+
 def dark_faults(
     probes: Sequence[Probe], infos: Sequence[FrameInfo], known: Sequence[Probe]
 ) -> list[str | None]:
@@ -39,7 +45,7 @@ def dark_faults(
     for index, probe in enumerate(probes):
         faults[index] = _cooler_reading(infos[index]) or _blank(probe)
         if pattern is not None and not faults[index]:
-            faults[index] = _foreign(peaks(probe.window), pattern)
+            faults[index] = _foreign(probe.excess, pattern)
 
     def judge(
         indices: Sequence[int], test: Callable[[Sequence[Probe], FrameInfo], list[str | None]]
@@ -59,7 +65,7 @@ def dark_faults(
 
 def _excess_of(probes: Sequence[Probe]) -> Pixels:
     chosen = np.unique(np.linspace(0, len(probes) - 1, 5).round().astype(int))
-    return typical([peaks(probes[index].window) for index in chosen])
+    return typical([probes[index].excess for index in chosen])
 
 
 def _cooler_reading(info: FrameInfo) -> str | None:
@@ -90,7 +96,7 @@ def _foreign(excess: Pixels, pattern: Pixels) -> str | None:
 
 
 def _noise_of(probe: Probe) -> float:
-    return sigma_of(sample(peaks(probe.window[:64]), 1 << 13))
+    return sigma_of(sample(probe.excess, 1 << 13))
 
 
 def _uneven_light(probes: Sequence[Probe], _: FrameInfo) -> list[str | None]:
@@ -114,7 +120,7 @@ def _uneven_light(probes: Sequence[Probe], _: FrameInfo) -> list[str | None]:
 
 
 def _warm_or_lit(probes: Sequence[Probe], info: FrameInfo) -> list[str | None]:
-    scales = thermal_scales(np.array([peaks(probe.window) for probe in probes]))
+    scales = thermal_scales(np.array([probe.excess for probe in probes]))
     levels = np.array([probe.level_adu for probe in probes])
     variances = temporal_variances(probes)
     rises, noise = levels - np.median(levels), np.sqrt(np.median(variances))

@@ -18,7 +18,7 @@ def sample(image: Pixels, size: int = SAMPLE_SIZE) -> Pixels:
 
 
 def clipped_moments(values: Pixels) -> tuple[float, float]:
-    """Return the mean and sigma of the core. Unlike a median, they resolve a fraction of a count."""
+    """Return the mean and sigma of the core. Unlike a median, they resolve part of a count."""
     values = values[np.isfinite(values)]
     if not values.size:
         return 0.0, 0.0

@@ -27,6 +27,15 @@ class Choice:
     warming: float | None = 1.0  # the factor on dark current; None: only hot pixels can tell
     scaled: bool = False
 
+    @property
+    def expected_scale(self) -> float:
+        return self.exposure_ratio * (self.warming or 1.0)
+
+    @property
+    def calibrations(self) -> tuple[str, ...]:
+        """Those that the dark is made from."""
+        return tuple(epoch.calibration for epoch in (self.epoch, self.anchor) if epoch)
+
 
 def choose(
     info: FrameInfo, epochs: Sequence[Epoch], tolerances: Tolerances, camera: str
@@ -43,6 +52,11 @@ def choose(
         if (choice := _carry(epoch, wanted, info, alike, tolerances, doubling_c))
     ]
     choices = [choice for choice in choices if not choice.scaled] or choices
+    if not choices and any(e.bias_subtracted != ("B" in info.calibration_state) for e in alike):
+        raise PlatError(
+            "either it or the darks have had their bias subtracted, but not both. "
+            f"Ingest bias frames, and darks of {wanted.conditions}."
+        )
     if not choices:
         held = " and ".join(sorted({epoch.setting.conditions for epoch in alike}))
         raise PlatError(
@@ -51,6 +65,14 @@ def choose(
             f"{SCALED_RANGE_C:g} C of it so that they can be scaled."
         )
     return sorted(choices, key=lambda choice: _cost(choice, info))
+
+
+def anchor_of(
+    epoch: Epoch, epochs: Sequence[Epoch], tolerances: Tolerances
+) -> tuple[Epoch | None, float]:
+    """Return the frames of another exposure that tell an epoch's bias from its dark current."""
+    alike = [other for other in epochs if other.setting.readout == epoch.setting.readout]
+    return _anchor(epoch, alike, tolerances, _doubling_c(alike, tolerances), same_exposure=False)
 
 
 def _same_readout(wanted: Readout, epochs: Sequence[Epoch], camera: str) -> list[Epoch]:
@@ -93,11 +115,14 @@ def _carry(
         None if None in (wanted.temperature_c, held.temperature_c) else 2 ** (warmer_c / doubling_c)
     )
     anchor, share = _anchor(epoch, alike, tolerances, doubling_c, same_exposure)
-    if epoch.bias_subtracted and not anchor and "B" not in info.calibration_state:
+    needs_bias = epoch.bias_subtracted != ("B" in info.calibration_state)
+    if needs_bias and (not anchor or share):
         return None
     age = "" if math.isinf(days := epoch.days_from(info.observed_at)) else f", {days:.0f} days away"
     darks = f"{len(epoch.darks)} darks of {held.conditions}{age}"
     if same_exposure and same_temperature:
+        # Without a cooler, hot pixels may show that the dark needs scaling after all.
+        anchor = anchor if needs_bias or not epoch.cooled else None
         return Choice(epoch, darks, anchor, share, warming=warming and 1.0)
     if not held.exposure_s:
         return None
@@ -129,8 +154,8 @@ def _anchor(
             or abs(warmer_c) <= tolerances.temperature_c
             or (same_exposure and tolerances.exposures_agree(setting.exposure_s, held.exposure_s))
         )
-        needs_bias = epoch.bias_subtracted and setting.exposure_s
-        if usable and abs(share - 1) > 0.2 and not other.bias_subtracted and not needs_bias:
+        usable &= not (other.bias_subtracted or (epoch.bias_subtracted and setting.exposure_s))
+        if usable and abs(share - 1) > 0.2:
             noise = 1 / len(other.darks) / (share - 1) ** 2 * max(share, 1)
             months = min(other.days_from(epoch.darks_from), 3650) / 30
             cost = noise + 0.02 * abs(warmer_c) + months * (1 if share else 0.05) + bool(share)
@@ -143,7 +168,7 @@ def _cost(choice: Choice, info: FrameInfo) -> tuple[float, float, str]:
     days = min(epoch.days_from(info.observed_at), 1e6)
     if not choice.scaled:
         return days, -len(epoch.darks), epoch.calibration
-    scale = choice.exposure_ratio * (choice.warming or 1)
+    scale = choice.expected_scale
     # The master's noise grows with the scale, and temperature scales less surely than exposure.
     error = max(scale, 0.3) ** 2 / len(epoch.darks) + 20 * abs(math.log2(choice.warming or 1))
     return days // 30, error, epoch.calibration

@@ -60,6 +60,12 @@ class Setting:
     exposure_s: float
     temperature_c: float | None  # None without a thermometer
 
+    @classmethod
+    def typical_of(cls, infos: Sequence[FrameInfo]) -> "Setting":
+        readings = [info.temperature_c for info in infos if info.temperature_c is not None]
+        typical_c = median(readings) if readings else None
+        return cls(Readout.of(infos[0]), median(map(seconds_of, infos)), typical_c)
+
     @property
     def conditions(self) -> str:
         exposure = f"{self.exposure_s:.4g} s" if self.exposure_s else "bias"
@@ -93,11 +99,10 @@ def group_by_setting(
         return high - low <= 2 * tolerances.temperature_c
 
     settings = {}
-    for (readout, no_thermometer), indices in exact.items():
+    for indices in exact.values():
         for timed in _runs(indices, exposure, tolerances.exposures_agree):
             for members in _runs(timed, temperature, straddle_one_temperature):
-                typical_c = None if no_thermometer else median(map(temperature, members))
-                settings[Setting(readout, median(map(exposure, members)), typical_c)] = members
+                settings[Setting.typical_of([infos[index] for index in members])] = members
     return settings
 
 

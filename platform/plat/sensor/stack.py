@@ -7,7 +7,7 @@ import numpy as np
 
 from plat.sensor.banding import banding_sigmas
 from plat.sensor.frame import Pixels
-from plat.sensor.probe import Probe, hottest, peaks, temporal_variances, thermal_scales, typical
+from plat.sensor.probe import Probe, hottest, temporal_variances, thermal_scales, typical
 from plat.sensor.robust import clipped_moments, sample, sigma_of
 from plat.sensor.structure import smooth_part
 
@@ -36,13 +36,20 @@ class Stack:
     count: Pixels  # of the darks that each pixel kept
 
 
+@dataclass(frozen=True)
+class Run(Stack):
+    """A whole stack with its survey, as kept to spare reading a large epoch's darks again."""
+
+    survey: Survey
+
+
 def survey(probes: Sequence[Probe], step_adu: float) -> Survey:
     """`step_adu` is the converter's step, below which no noise is believed."""
     windows = [probe.window for probe in probes]
     points = np.array([sample(window, 1 << 15) for window in windows], np.float32)
     reference = typical(points)
     shifts = np.array([clipped_moments(row - reference)[0] for row in points])
-    excesses = np.array([peaks(window) for window in windows])
+    excesses = np.array([probe.excess for probe in probes])
     scales = thermal_scales(excesses)
     floor = float(np.median(temporal_variances(probes)))
     if np.isnan(floor):

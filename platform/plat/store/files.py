@@ -4,27 +4,35 @@ import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar, Union
 from uuid import uuid4
 
 from blake3 import blake3
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import from_json
-from upath import UPath
 
 from plat.errors import PlatError
 
+if TYPE_CHECKING:
+    from upath import UPath
+
 Record = TypeVar("Record")
-Location = Path | UPath
+Location = Union[Path, "UPath"]
 PARTIAL_SUFFIX = ".partial"
+ID_BYTES = 12
 
 
 def content_id(*parts: bytes | memoryview) -> str:
     digest = blake3()
     for part in parts:
         digest.update(part)
-    return digest.hexdigest(length=12)
+    return digest.hexdigest(length=ID_BYTES)
+
+
+def file_id(path: Path) -> str:
+    return blake3().update_mmap(path).hexdigest(length=ID_BYTES)
 
 
 @contextmanager
@@ -46,14 +54,39 @@ def staged(target: Location) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
-def write_whole(target: Location, content: bytes) -> None:
+def write_whole(target: Location, content: bytes | memoryview) -> None:
     with staged(target) as path:
         path.write_bytes(content)
 
 
+def stamp_of(path: Location) -> str:
+    """Return text that changes whenever a file is rewritten, without reading the file."""
+    if not isinstance(path, Path):
+        return path.fs.ukey(path.path)
+    status = path.stat()
+    # Programs that copy files restore their modification time, but cannot restore the other.
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
+def remove_partial_files(folder: Location) -> None:
+    """Delete what killed writers left. The caller keeps other writers out."""
+    if isinstance(folder, Path):
+        for partial in folder.rglob(f".{'[0-9a-f]' * 32}{PARTIAL_SUFFIX}"):
+            partial.unlink(missing_ok=True)
+
+
+def location_of(text: str | Location) -> Location:
+    """Return an absolute path, or a URL of object storage."""
+    if "://" not in str(text):
+        return Path(str(text)).expanduser().absolute()
+    from upath import UPath
+
+    return UPath(str(text))
+
+
 def write_record(target: Location, record: object) -> None:
     """Write a dataclass that has a `format` field as JSON."""
-    write_whole(target, TypeAdapter(type(record)).dump_json(record))
+    write_whole(target, _adapter(type(record)).dump_json(record))
 
 
 def read_record(source: Location, kind: type[Record]) -> Record:
@@ -61,6 +94,11 @@ def read_record(source: Location, kind: type[Record]) -> Record:
         content = from_json(source.read_bytes())
         if content["format"] > kind.format:  # type: ignore[attr-defined]
             raise PlatError(f"{source}: written by a newer plat. Upgrade plat to open it.")
-        return TypeAdapter(kind).validate_python(content)
+        return _adapter(kind).validate_python(content)
     except (ValidationError, ValueError, KeyError, TypeError) as error:
         raise PlatError(f"{source}: the file is damaged. Restore it from a backup.") from error
+
+
+@cache
+def _adapter(kind: type) -> TypeAdapter:
+    return TypeAdapter(kind)

@@ -1,0 +1,171 @@
+"""`plat calibrate` and `plat denoise`."""
+
+import logging
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from plat.cli.options import (
+    CameraOption,
+    DateOption,
+    ExposureOption,
+    JsonOption,
+    KindOption,
+    PathsArgument,
+    RequiredCamera,
+    TemperatureOption,
+    WorkspaceOption,
+    open_workspace,
+    overrides_of,
+    print_json,
+    print_table,
+)
+from plat.errors import UsageError
+
+if TYPE_CHECKING:
+    from plat.workflows.archive_manifest import Outcome
+    from plat.workflows.pipeline import Pipeline
+
+log = logging.getLogger(__name__)
+Out = Annotated[str, typer.Option("--out", "-o", help="The folder for outputs.", metavar="DIR")]
+Planes = Annotated[
+    str, typer.Option(help="The extensions to keep, or `none`.", metavar="SCI,ERR,DQ")
+]
+Dark = Annotated[
+    str, typer.Option(help="The dark to subtract.", metavar="master|mean|previous|next|convex")
+]
+Release = Annotated[
+    str | None, typer.Option(help="Use this release for every frame.", metavar="ID")
+]
+Compress = Annotated[bool, typer.Option("--compress", help="Compress outputs, losslessly.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Say which release each frame would get.")]
+
+
+def calibrate(
+    paths: PathsArgument,
+    camera: RequiredCamera,
+    out: Out,
+    dark: Dark = "master",
+    planes: Planes = "ERR,DQ",
+    release: Release = None,
+    compress: Compress = False,
+    dry_run: DryRun = False,
+    kind: KindOption = None,
+    exposure: ExposureOption = None,
+    temperature: TemperatureOption = None,
+    date: DateOption = None,
+    json: JsonOption = False,
+    workspace: WorkspaceOption = None,
+) -> None:
+    """Subtract the dark and divide by the flat, with each pixel's error and quality."""
+    pipeline = _pipeline(workspace, camera, release, planes, method=None, dark=dark)
+    overrides = overrides_of(kind, exposure, temperature, date)
+    _process(pipeline, paths, out, overrides, compress=compress, dry_run=dry_run, json=json)
+
+
+def denoise(
+    paths: PathsArgument,
+    out: Out,
+    camera: CameraOption = None,
+    calibrated: Annotated[
+        bool, typer.Option("--calibrated", help="Take survey frames and stacks, without darks.")
+    ] = False,
+    method: Annotated[
+        str, typer.Option(help="The denoiser.", metavar="mlp|df-map|mrf|bm3d|thesis")
+    ] = "mlp",
+    strength: Annotated[float, typer.Option(help="The share of the noise to remove.")] = 1.0,
+    dark: Dark = "master",
+    planes: Planes = "SCI,ERR,DQ",
+    release: Release = None,
+    compress: Compress = False,
+    dry_run: DryRun = False,
+    device: Annotated[str, typer.Option(help="Where to run.", metavar="auto|cpu|cuda")] = "auto",
+    weight: Annotated[
+        float | None, typer.Option("--lambda", help="df-map, mrf: the prior's weight. Else tuned.")
+    ] = None,
+    power: Annotated[float, typer.Option(help="df-map: the prior's power, from 1 to 2.")] = 1.0,
+    coupling: Annotated[
+        bool, typer.Option("--coupling", help="mrf: couple noise along rows and columns.")
+    ] = False,
+    smooth: Annotated[
+        Path | None, typer.Option(help="mrf: an image that marks smooth regions.", metavar="MASK")
+    ] = None,
+    sigma: Annotated[
+        str, typer.Option(help="bm3d: how noise is given.", metavar="stabilised|mean")
+    ] = "stabilised",
+    thesis: Annotated[
+        str, typer.Option(help="thesis: its variant.", metavar="depth=4,activation=relu")
+    ] = "",
+    kind: KindOption = None,
+    exposure: ExposureOption = None,
+    temperature: TemperatureOption = None,
+    date: DateOption = None,
+    json: JsonOption = False,
+    workspace: WorkspaceOption = None,
+) -> None:
+    """Calibrate and denoise. The SCI plane stays linear in light: measure and stack on it."""
+    from plat.workflows.other_methods import MethodOptions
+
+    if (camera is not None) == calibrated:
+        raise UsageError("Give either --camera ID, for raw frames, or --calibrated.")
+    given: Any = weight, power, coupling, smooth and smooth.absolute(), sigma, thesis
+    choices = {"method": method, "strength": strength, "dark": dark, "device": device}
+    pipeline = _pipeline(
+        workspace, camera, release, planes, options=MethodOptions(*given), **choices
+    )
+    overrides = overrides_of(kind, exposure, temperature, date)
+    _process(pipeline, paths, out, overrides, compress=compress, dry_run=dry_run, json=json)
+
+
+def _pipeline(
+    workspace: Path | None, camera: str | None, release: str | None, planes: str, **choices: Any
+) -> "Pipeline":
+    from plat.workflows.pipeline import Pipeline
+    from plat.workflows.recipe import Recipe
+
+    # The primary image is always written, so naming it is harmless.
+    named = set(planes.upper().replace(",", " ").split()) - {"NONE", "PRIMARY", "DENOISED"}
+    return Pipeline.of(
+        open_workspace(workspace), camera, Recipe(planes=tuple(named), **choices), release
+    )
+
+
+def _process(*arguments: Any, compress: bool, dry_run: bool, json: bool) -> None:
+    from plat.workflows.archive import process_files
+    from plat.workflows.archive_manifest import Status
+
+    def report(outcome: "Outcome") -> None:
+        if outcome.status is Status.FAILED:
+            log.error("%s", outcome.message)
+
+    outcomes = process_files(*arguments, compress=compress, dry_run=dry_run, report=report)
+    _warn(outcomes)
+    counts = Counter(outcome.status for outcome in outcomes)
+    if json:
+        shown = "input", "output", "status", "releases", "message", "notices"
+        print_json([{key: getattr(outcome, key) for key in shown} for outcome in outcomes])
+    elif dry_run:
+        print_table([_plan(outcome) for outcome in outcomes])
+    else:
+        print(", ".join(f"{counts[status]} {status}" for status in Status if counts[status]))
+    raise typer.Exit(Status.FAILED in counts)
+
+
+def _warn(outcomes: list["Outcome"]) -> None:
+    files: dict[str, list[str]] = {}
+    for outcome in outcomes:
+        for notice in outcome.notices:
+            files.setdefault(notice, []).append(outcome.input)
+    for notice, (first, *others) in files.items():
+        log.warning("Warning: %s%s: %s", first, f" and {len(others)} more" * bool(others), notice)
+
+
+def _plan(outcome: "Outcome") -> dict[str, Any]:
+    return {
+        "file": outcome.output or outcome.input,
+        "status": outcome.status,
+        "release": " ".join(outcome.releases) or None,
+        "reason": outcome.message.removeprefix(f"{outcome.input}: "),
+    }

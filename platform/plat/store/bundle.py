@@ -1,0 +1,76 @@
+"""A dataclass of images and small values, kept in a folder that is named by its content."""
+
+from dataclasses import dataclass, fields
+from functools import cache
+from typing import Any, TypeVar, get_type_hints
+
+import numpy as np
+from pydantic import TypeAdapter
+from pydantic_core import to_json
+
+from plat.sensor.frame import Pixels
+from plat.store.arrays import StoredArray, damaged, write_array
+from plat.store.files import Location, content_id, read_record, write_record
+
+Bundle = TypeVar("Bundle")
+RECORD = "record.json"
+
+
+@dataclass(frozen=True)
+class Contents:
+    """Written last, so a folder without it holds nothing."""
+
+    images: dict[str, str]  # the hash of each
+    values: dict[str, Any]
+    format: int = 1
+
+    @property
+    def id(self) -> str:
+        return content_id(to_json([self.images, self.values]))
+
+
+def pixels_id(pixels: Pixels) -> str:
+    layout = f"{pixels.dtype.name}{pixels.shape}".encode()
+    return content_id(layout, np.ascontiguousarray(pixels).view(np.uint8).data)
+
+
+def write_bundle(parent: Location, bundle: Any) -> str:
+    images, values = {}, {}
+    for field in fields(bundle):
+        value = getattr(bundle, field.name)
+        if not isinstance(value, np.ndarray):
+            values[field.name] = _adapter(type(bundle), field.name).dump_python(value, mode="json")
+        elif value.ndim == 1:
+            values[field.name] = value.tolist()
+        else:
+            images[field.name] = value
+    contents = Contents({name: pixels_id(image) for name, image in images.items()}, values)
+    for name, image in images.items():
+        write_array(parent / contents.id / name, image)
+    write_record(parent / contents.id / RECORD, contents)
+    return contents.id
+
+
+def read_bundle(folder: Location, kind: type[Bundle]) -> Bundle:
+    if not (folder / RECORD).exists():
+        raise damaged(folder)
+    contents = read_record(folder / RECORD, Contents)
+    if contents.id != folder.name:
+        raise damaged(folder)
+    parts: dict[str, Any] = {}
+    for name, expected in contents.images.items():
+        parts[name] = StoredArray(folder / name)[:]
+        # Checksums cover the chunks, but not the shape and type that Zarr keeps beside them.
+        if pixels_id(parts[name]) != expected:
+            raise damaged(folder / name)
+    for name, value in contents.values.items():
+        indices = get_type_hints(kind)[name] == Pixels
+        parts[name] = (
+            np.array(value, np.intp) if indices else _adapter(kind, name).validate_python(value)
+        )
+    return kind(**parts)
+
+
+@cache
+def _adapter(kind: type, name: str) -> TypeAdapter:
+    return TypeAdapter(get_type_hints(kind)[name])

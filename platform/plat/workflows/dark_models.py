@@ -1,0 +1,44 @@
+"""Loads calibrations as frames ask for them, and holds only the few that were used last."""
+
+from collections.abc import Callable, Hashable
+from threading import RLock
+from typing import TypeVar
+
+from cachetools import LRUCache
+
+from plat.sensor.calibration import Calibration
+from plat.sensor.dark import DarkModel
+from plat.sensor.selection import Choice
+from plat.store.store import Store
+
+Value = TypeVar("Value")
+
+
+class DarkModels:
+    def __init__(self, store: Store, capacity: int) -> None:
+        self.store, self.capacity = store, capacity
+        self._caches: dict[str, LRUCache] = {}
+        self._lock = RLock()
+
+    def calibration(self, name: str) -> Calibration:
+        return self.held("calibration", name, lambda: self.store.calibration(name))
+
+    def model(self, choice: Choice, with_bias: bool) -> DarkModel:
+        epoch, anchor = choice.epoch, choice.anchor
+
+        def load() -> DarkModel:
+            other = anchor and self.calibration(anchor.calibration)
+            own = self.calibration(epoch.calibration)
+            return DarkModel(own, other, choice.anchor_share, with_bias)
+
+        return self.held("model", (choice.calibrations, with_bias), load)
+
+    def held(self, kind: str, key: Hashable, load: Callable[[], Value]) -> Value:
+        """Return a large value, which several threads may want but only one loads."""
+        with self._lock:
+            cache = self._caches.setdefault(kind, LRUCache(self.capacity))
+            if key not in cache:
+                if len(cache) == self.capacity:
+                    cache.popitem()  # before loading, to hold the peak down
+                cache[key] = load()
+            return cache[key]
