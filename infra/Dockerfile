@@ -10,7 +10,7 @@ RUN apt-get update \
 COPY pyproject.toml README.md infra/constraints.txt /source/
 COPY platform /source/platform
 RUN pip install --no-cache-dir --constraint /source/constraints.txt \
-    "/source[cluster,server]" "ray[default]"
+    "/source[cluster]" "ray[default]"
 COPY infra/mlflow-auth.ini /etc/plat/
 COPY jobs /etc/plat/jobs
 

@@ -1,31 +1,21 @@
 #!/bin/sh
-# Install the cluster's services if they are missing, then run its tests. Arguments go to pytest.
+# Run the cluster's tests, after installing what they lack. Arguments go to pytest.
 set -eu
 cd "$(dirname "$0")/../.."
-python=${PYTHON:-.venv/bin/python}
-tools=${PLAT_CLUSTER_TOOLS:-$PWD/.venv/cluster-tools}
-PATH=$PATH:$tools/bin:/usr/sbin
+export PYTHON="${PYTHON:-.venv/bin/python}"
+export PLAT_CLUSTER_TOOLS="${PLAT_CLUSTER_TOOLS:-$PWD/.venv/cluster-tools}"
+export PATH="$PATH:$PLAT_CLUSTER_TOOLS/bin:/usr/sbin"
+tests/cluster/install.sh
 
-if ! ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || ! command -v ip >/dev/null; then
-    [ "$(id -u)" = 0 ] && sudo= || sudo=sudo
-    $sudo apt-get update
-    $sudo env DEBIAN_FRONTEND=noninteractive apt-get install --yes postgresql iproute2 openssl
+# Workers on two nodes meet through a port on every interface, and look up each other's names.
+# In these namespaces loopback is the only interface, and /etc/hosts the only source of names.
+[ "$(id -u)" = 0 ] && user= || user="--user --map-current-user --keep-caps"
+if ! unshare $user --net --mount true; then
+    echo "The cluster's tests need Linux namespaces. Run them as root." >&2
+    exit 2
 fi
-if ! command -v weed >/dev/null || ! command -v kustomize >/dev/null; then
-    conda=$(command -v micromamba || command -v mamba || command -v conda) || {
-        echo "The S3 server comes from conda-forge: install micromamba or conda." >&2
-        exit 2
-    }
-    "$conda" create --yes --quiet --prefix "$tools" --override-channels --channel conda-forge \
-        seaweedfs kustomize docker-compose
-fi
-"$python" -c "import distributed, flask_wtf, kubernetes_validate, psycopg2, s3fs" 2>/dev/null ||
-    "$python" -m pip install --quiet --constraint infra/constraints.txt \
-        --editable ".[dev,cluster,server]" kubernetes-validate
-
-set -- "$python" -m pytest --override-ini addopts=--import-mode=importlib tests/cluster "$@"
-# The services are set to stay on loopback. Where it is allowed, give them nothing else to reach.
-if unshare --net true 2>/dev/null; then
-    exec unshare --net sh -c 'ip link set lo up && exec "$@"' sh "$@"
-fi
-exec "$@"
+exec unshare $user --net --mount sh -ec '
+    ip link set lo up
+    mount --bind tests/cluster/nsswitch.conf /etc/nsswitch.conf
+    exec "$PYTHON" -m pytest --override-ini addopts=--import-mode=importlib tests/cluster "$@"
+' sh "$@"

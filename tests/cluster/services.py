@@ -73,6 +73,7 @@ class Services:
             "RAY_TMPDIR": str(folder),
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_USAGE_STATS_REPORT_URL": f"http://{HOST}:{self.spare.pop()}",
+            "RAY_worker_niceness": "0",
             "GLOO_SOCKET_IFNAME": "lo",
         }
 
@@ -143,15 +144,12 @@ class Services:
         wait_for(lambda: not subprocess.call(create, env=self.environment), "PostgreSQL")
 
     def _start_ray(self):
-        # Workers on two nodes meet through a port on every interface: only where there is no other.
-        spread = int([name for _, name in socket.if_nameindex()] == ["lo"])
-        node = "env RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=1 ray start --block"
-        node += ' --object-store-memory 300000000 --resources {"TPU":0} --node-ip-address'
-        head = f"{node} {RAY_HEAD} --head --port {self.ray} --include-dashboard false"
-        self._spawn("ray-head", f"{head} --num-cpus {spread}")
+        node = 'start --block --num-cpus 1 --object-store-memory 300000000 --resources {"TPU":0}'
+        head = f"--head --port {self.ray} --include-dashboard false"
+        self._spawn("ray-head", f"ray {node} --node-ip-address {RAY_HEAD} {head}")
         wait_for(lambda: listening(self.ray, RAY_HEAD), "Ray's head")
-        second = f"{node} {RAY_NODE} --address {RAY_HEAD}:{self.ray}"
-        self._spawn("ray-node", f"{second} --num-cpus {2 - spread}")
+        second = f"--node-ip-address {RAY_NODE} --address {RAY_HEAD}:{self.ray}"
+        self._spawn("ray-node", f"python {Path(__file__).with_name('ray_node.py')} {node} {second}")
 
     def _start_s3(self):
         ports = ["master.port", "volume.port", "filer.port"]

@@ -4,6 +4,7 @@ Ray reads its switches on import, so other modules import it only inside `ray_cl
 """
 
 import logging
+import math
 import os
 import secrets
 import tempfile
@@ -28,18 +29,63 @@ QUIET = {
 LOOPBACK = {
     # Despite its name, this is what keeps Ray on 127.0.0.1, on Linux too.
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    "RAY_worker_niceness": "0",  # its default would let any other program starve a timed job
     "GLOO_SOCKET_IFNAME": "lo" if Path("/proc").exists() else "lo0",
     "NCCL_SOCKET_IFNAME": "lo",
 }
+SHARERS_PER_GPU = 4  # one small network, or one reader of files, cannot keep a GPU busy
+MOST_THREADS = {"cpu": 16, "cuda": 4}
 LONGEST_TEMP_PATH = 24  # Ray's sockets lie deep below it, and their paths end at 107 bytes
 
 
 @dataclass(frozen=True)
-class Cluster:
-    cpus: float
+class Share:
+    """What one trial gets."""
+
+    workers: int
+    cpus: float  # for each worker
     gpus: float
-    node_cpus: float  # of the smallest node that has any
+
+    @property
+    def threads(self) -> int:
+        return max(int(self.cpus), 1)
+
+    @property
+    def resources(self) -> dict[str, float]:
+        return {"CPU": self.cpus} | ({"GPU": self.gpus} if self.gpus else {})
+
+
+@dataclass(frozen=True)
+class Cluster:
+    node_cpus: tuple[int, ...]
+    gpus: int
     private: bool
+
+    @property
+    def cpus(self) -> int:
+        return sum(self.node_cpus)
+
+    def room(self, device: str, workers: int) -> int:
+        """Return how many trials can run at once. Those of one worker share a GPU."""
+        places = self.cpus
+        if device == "cuda":
+            places = min(places, self.gpus * (SHARERS_PER_GPU if workers == 1 else 1))
+        return max(places // workers, 1)
+
+    def divide(self, device: str, workers: int, trials: int) -> tuple[Share, int]:
+        """Return the largest share that lets the most of `trials` run at once, and their number."""
+        at_once = min(trials, self.room(device, workers))
+        if device == "cuda" and self.private and workers > self.gpus:
+            raise UsageError(f"--workers {workers} needs a GPU each, and there are {self.gpus}.")
+        fitting = (
+            threads
+            for threads in range(MOST_THREADS[device], 0, -1)
+            if sum(cpus // threads for cpus in self.node_cpus) >= at_once * workers
+        )
+        # A cluster may grow to fit; on one machine, surplus workers take turns.
+        cpus = next(fitting, 0.999 / math.ceil(workers / self.cpus) if self.private else 1)
+        sharers = math.ceil(at_once / self.gpus) if self.gpus else 1
+        return Share(workers, cpus, (device == "cuda") / sharers), at_once
 
     def device(self, wanted: str) -> str:
         """Resolve `auto`. A shared cluster may have no GPU until a job asks for one."""
@@ -59,9 +105,8 @@ def ray_cluster(address: str | None) -> Iterator[Cluster]:
         import ray
 
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-        cpus = [node["CPU"] for node in nodes if node.get("CPU")]
-        gpus = sum(node.get("GPU", 0) for node in nodes)
-        yield Cluster(sum(cpus), gpus, min(cpus, default=1), private=address is None)
+        cpus = tuple(int(node.get("CPU", 0)) for node in nodes)
+        yield Cluster(cpus, int(sum(node.get("GPU", 0) for node in nodes)), address is None)
 
 
 def _start(stack: ExitStack) -> None:
@@ -96,7 +141,7 @@ def _usable_cpus() -> int:
 
     # Ray heeds a container's quota, but not the cores that a batch system has pinned.
     pinned = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(1, min(get_num_cpus(override_docker_cpu_warning=True), pinned or 1))
+    return max(1, min(int(get_num_cpus(override_docker_cpu_warning=True)), pinned or 1))
 
 
 def _join(address: str, stack: ExitStack) -> None:

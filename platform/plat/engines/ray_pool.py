@@ -4,13 +4,12 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Generic, TypeVar
 
-from plat.engines.ray_cluster import ray_cluster
+from plat.engines.ray_cluster import SHARERS_PER_GPU, ray_cluster
 from plat.errors import PlatError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 ATTEMPTS = 3
-ACTORS_PER_GPU = 4  # reading and writing a file take longer than the network does
 
 
 class Worker(Generic[Item, Result]):
@@ -45,9 +44,9 @@ def map_on_actors(
     with ray_cluster(address) as cluster:
         import ray
 
-        on_gpu = cluster.device(device) == "cuda"
-        places = min(cluster.cpus, cluster.gpus * ACTORS_PER_GPU) if on_gpu else cluster.cpus
-        remote: Any = ray.remote(num_cpus=1, num_gpus=on_gpu / ACTORS_PER_GPU)(Worker)
+        device = cluster.device(device)
+        gpus = (device == "cuda") / SHARERS_PER_GPU
+        remote: Any = ray.remote(num_cpus=1, num_gpus=gpus)(Worker)
         shared = ray.put(function)
         busy: dict[Any, tuple[Any, tuple[int, Item] | None]] = {}
         crashes: Counter[int | None] = Counter()
@@ -57,7 +56,7 @@ def map_on_actors(
             actor = remote.remote(shared)
             busy[actor.ready.remote()] = actor, None
 
-        for _ in range(size := max(1, min(len(waiting), int(places)))):
+        for _ in range(size := min(len(waiting), cluster.room(device, 1))):
             hire()
         while waiting or any(task for _, task in busy.values()):
             (answer,), _ = ray.wait(list(busy))

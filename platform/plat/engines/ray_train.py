@@ -38,14 +38,14 @@ def run_on_workers(
 class _Trainer(TorchTrainer):
     def _create_default_callbacks(self) -> list[Any]:
         # The cleaner needs the dashboard. Trials end of their own accord, so they leave it no work.
-        callbacks = super()._create_default_callbacks()
+        callbacks = super()._create_default_callbacks()  # type: ignore[misc]
         return [each for each in callbacks if not isinstance(each, PlacementGroupCleanerCallback)]
 
 
 class _Backend(_TorchBackend):
     """Workers on one node meet through a file: torch's TCP store listens on every interface."""
 
-    def on_start(self, worker_group: Any, backend_config: TorchConfig) -> None:
+    def on_start(self, worker_group: Any, backend_config: Any) -> None:
         nodes = worker_group.execute(lambda: ray.get_runtime_context().get_node_id())
         if len(set(nodes)) > 1:
             super().on_start(worker_group, backend_config)
@@ -67,7 +67,7 @@ class _Config(TorchConfig):
 
 
 def _meeting_place() -> str:
-    session = ray._private.worker._global_node.get_session_dir_path()  # type: ignore[union-attr]
+    session = ray._private.worker._global_node.get_session_dir_path()  # type: ignore[attr-defined]
     return Path(tempfile.mkdtemp(dir=session), "group").as_uri()
 
 

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,24 +14,12 @@ import ray
 from ray import tune
 from ray.tune.search import Searcher
 
+from plat.engines.ray_cluster import Share
 from plat.errors import PlatError
 from plat.store.files import Location
 
 RESTARTS = 2
 POLL_S = 1.0
-
-
-@dataclass(frozen=True)
-class Share:
-    """What one trial gets."""
-
-    workers: int
-    cpus: float  # for each worker
-    gpus: float
-
-    @property
-    def resources(self) -> dict[str, float]:
-        return {"CPU": self.cpus} | ({"GPU": self.gpus} if self.gpus else {})
 
 
 @dataclass(frozen=True)
@@ -59,10 +48,12 @@ def run_trials(
 
     A task that dies is started again, and is to resume from what it has stored.
     """
-    driver = _Driver(tasks)
+    if (first := next(tasks, None)) is None:
+        return
+    driver = _Driver(chain([first], tasks))
     storage = _storage(scratch)
     # A trial that only waits for its workers must not hold a CPU that they need.
-    resources = share.resources if share.workers == 1 else {"memory": 2**20}
+    resources = share.resources if share.workers == 1 else {"memory": 2.0**20}
     tuner = tune.Tuner(
         tune.with_resources(partial(_run_trial, share=share, storage=storage), resources),
         tune_config=tune.TuneConfig(

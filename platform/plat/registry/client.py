@@ -2,11 +2,11 @@
 
 import gc
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
-from urllib.parse import urlsplit
 
 from filelock import FileLock
 
@@ -74,8 +74,12 @@ def explained(uri: str) -> Iterator[None]:
             remedy = "Set MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD."
         else:
             remedy = "Check the server, and `mlflow` in plat.toml."
-        where = urlsplit(uri).netloc.rpartition("@")[2] or uri
-        raise PlatError(f"MLflow at {where}: {cause}\n{remedy}") from error
+        raise PlatError(f"MLflow at {shown(uri)}: {shown(cause)}\n{remedy}") from error
+
+
+def shown(text: str) -> str:
+    """Drop the user and password from any address in `text`."""
+    return re.sub(r"://[^/\s]*@", "://", text)
 
 
 @contextmanager

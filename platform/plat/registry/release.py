@@ -9,6 +9,7 @@ from typing import Any, Literal
 from plat.store.files import content_id
 
 Origin = Literal["ingest", "train", "import", "promote", "rollback"]
+Evidence = Literal["held-out darks", "simulated residuals"]
 
 
 class State(StrEnum):
@@ -24,7 +25,7 @@ class Verdict:
 
     passed: bool
     reason: str
-    judged_on: Literal["held-out darks", "simulated residuals"]
+    judged_on: Evidence
     scores: dict[str, Any]
     incumbent: str  # the network that it had to match
     incumbent_scores: dict[str, Any]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from plat.registry.client import explained
@@ -56,6 +57,19 @@ class Runs:
         with explained(self.registry.uri):
             self.registry.client.set_tag(run, "outcome", outcome[:1000])
             self.registry.client.set_terminated(run, status)
+
+    def attach(self, run: str, folder: Path) -> None:
+        """Copy a folder's files into a run's artifacts."""
+        with explained(self.registry.uri):
+            self.registry.client.log_artifacts(run, str(folder))
+
+    def abandon(self, key: str) -> None:
+        """End what an interrupted training left open, once it will never be resumed."""
+        wanted = f"tags.`plat.key` LIKE '{key}%' and attributes.status = 'RUNNING'"
+        with explained(self.registry.uri):
+            runs = self.registry.client.search_runs([self._experiment()], wanted)
+        for run in runs:
+            self.close(run.info.run_id, "KILLED", "interrupted")
 
     def curve(self, run: str, name: str = "loss") -> list[tuple[int, float]]:
         """Return the steps and values of a metric; none for a run of another workspace."""

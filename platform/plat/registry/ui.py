@@ -1,5 +1,6 @@
 """MLflow's own web UI, on loopback."""
 
+import logging
 import os
 import signal
 import socket
@@ -8,14 +9,17 @@ import sys
 from importlib.util import find_spec
 
 from plat.errors import UsageError
-from plat.registry.client import QUIET, create_database
+from plat.registry.client import QUIET, create_database, shown
 from plat.registry.registry import Registry
 
 HOST = "127.0.0.1"
+log = logging.getLogger(__name__)
 
 
 def serve_ui(registry: Registry, port: int) -> int:
     """Serve the embedded registry until interrupted, and return the server's exit status."""
+    if registry.server:
+        raise UsageError(f"This workspace's MLflow serves its own UI. Open {shown(registry.uri)}.")
     if find_spec("flask") is None:
         raise UsageError("MLflow's UI is an optional part. Run: pip install 'plat-astro[ui]'")
     try:
@@ -27,6 +31,8 @@ def serve_ui(registry: Registry, port: int) -> int:
     command += ["--host", HOST, "--port", str(port), "--workers", "1"]
     command += ["--no-serve-artifacts", "--default-artifact-root", "plat:/"]
     environment = os.environ | QUIET | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    environment["MLFLOW_TRACKING_URI"] = registry.uri  # by which artifacts find the workspace
+    log.info("MLflow's UI is starting at http://%s:%d. Ctrl-C stops it.", HOST, port)
     server = subprocess.Popen(command, env=environment, start_new_session=True)
     try:
         return server.wait()

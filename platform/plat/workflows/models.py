@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 
 from plat.registry.ledger import Ledger
 from plat.registry.release import Origin, Release, State, Training, in_force, leading
+from plat.sensor.epoch import Epoch
+from plat.sensor.setting import Setting
 from plat.store.files import Location, read_record, write_record
-from plat.store.library import Epoch
 from plat.store.store import Store
 from plat.store.weights import base_weights
 
@@ -78,6 +79,18 @@ def pair(
         code_version=code_version(),
         training=training,
     )
+
+
+def newest_first(epochs: Iterable[Epoch]) -> tuple[list[Epoch], list[Epoch]]:
+    """Part epochs into the latest of each setting and the rest. Bias frames come after darks."""
+
+    def rank(epoch: Epoch) -> tuple[bool, float]:
+        until = epoch.darks_until.timestamp() if epoch.darks_until else 0
+        return not epoch.setting.exposure_s, -until
+
+    latest: dict[Setting, Epoch] = {}
+    older = [e for e in sorted(epochs, key=rank) if latest.setdefault(e.setting, e) is not e]
+    return list(latest.values()), older
 
 
 def epoch_of(store: Store, release: Release) -> Epoch:

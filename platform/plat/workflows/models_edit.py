@@ -13,8 +13,9 @@ def promote(workspace: Workspace, release_id: str, *, network: bool = False) -> 
     with workspace.lock(chosen.camera):
         ledger = Ledger(workspace.registry, chosen.camera)
         reason = f"promoted from {chosen.state}"
-        spread = (chosen.network, chosen.training, "promote", reason)
-        others = _spread(workspace, ledger, *spread, but=chosen.calibration) if network else []
+        spread = chosen.network, chosen.training
+        rest = set(in_force(ledger.releases)) - {chosen.calibration}
+        others = _spread(workspace, ledger, rest, *spread, "promote", reason) if network else []
         return [*others, ledger.enter(chosen, State.RELEASED, reason)]
 
 
@@ -35,7 +36,9 @@ def revoke(
             orphans = {release.calibration for release in revoked} - set(in_force(ledger.releases))
             fallback, training = camera_network(workspace.store, ledger.releases)
             for epoch in workspace.library(chosen.camera).epochs:
-                release = pair(workspace.store, chosen.camera, epoch, fallback, training, "rollback")
+                release = pair(
+                    workspace.store, chosen.camera, epoch, fallback, training, "rollback"
+                )
                 if epoch.calibration in orphans and not ledger.get(release.id):
                     ledger.enter(release, State.RELEASED, f"in place of {chosen.id}")
         return revoked
@@ -65,7 +68,8 @@ def rollback(workspace: Workspace, camera: str, release_id: str | None = None) -
             r for r in ledger.releases if r.network == latest.network and r.state is State.RELEASED
         ]
         # The old network goes in first, so that no epoch is ever without a release.
-        _spread(workspace, ledger, earlier, training, "rollback", "restored by a rollback")
+        used = {r.calibration for r in standing.values() if r.network == latest.network}
+        _spread(workspace, ledger, used, earlier, training, "rollback", "restored by a rollback")
         for release in withdrawn:
             ledger.enter(release, State.CANDIDATE, "rolled back")
         current = {epoch.calibration for epoch in workspace.library(camera).epochs}
@@ -75,18 +79,19 @@ def rollback(workspace: Workspace, camera: str, release_id: str | None = None) -
 def _spread(
     workspace: Workspace,
     ledger: Ledger,
+    calibrations: set[str],
     network: str,
     training: Training | None,
     origin: Origin,
     reason: str,
-    but: str | None = None,
 ) -> list[Release]:
-    """Put a network in force with every epoch, except where that would undo a revocation."""
-    standing, made = in_force(ledger.releases), []
+    """Put a network in force with some epochs, except where that would undo a revocation."""
+    made = []
     for epoch in workspace.library(ledger.camera).epochs:
+        if epoch.calibration not in calibrations:
+            continue
         release = pair(workspace.store, ledger.camera, epoch, network, training, origin)
         known = ledger.get(release.id)
-        revoked = known is not None and known.state is State.REVOKED
-        if epoch.calibration in standing and epoch.calibration != but and not revoked:
+        if known is None or known.state is not State.REVOKED:
             made.append(ledger.enter(release, State.RELEASED, reason))
     return made
