@@ -39,7 +39,7 @@ class Source:
         self.path = path
         self.infos: list[FrameInfo] = []
         self._planes: list[tuple[Stack, int]] = []
-        with _faults_named(path), ExitStack() as resources:
+        with faults_named(path), ExitStack() as resources:
             content = Content(path, resources)
             self.format = _format_of(content)
             stacks = _reader(self.format)(content, resources)
@@ -61,13 +61,13 @@ class Source:
 
     def frame(self, index: int) -> Frame:
         stack, plane = self._planes[index]
-        with _faults_named(self.path):
+        with faults_named(self.path):
             return Frame(stack.read(plane), self.infos[index])
 
     def variance(self, index: int) -> Pixels | None:
         """From the file's error, variance or weight plane. A weight of zero gives infinity."""
         stack, plane = self._planes[index]
-        with _faults_named(self.path):
+        with faults_named(self.path):
             return stack.read_variance(plane) if stack.read_variance else None
 
     def header(self, index: int) -> Header:
@@ -90,7 +90,7 @@ def read_clean(path: Path) -> list[Pixels]:
 
 
 @contextmanager
-def _faults_named(path: Path) -> Iterator[None]:
+def faults_named(path: Path) -> Iterator[None]:
     try:
         yield
     except PlatError as error:

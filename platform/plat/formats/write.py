@@ -10,8 +10,9 @@ from typing import Any
 
 from plat.formats.cards import Header, make_card
 from plat.formats.encode import Unit, write_plain, write_tiled
-from plat.formats.hdus import read_primary_header
+from plat.formats.hdus import FitsFile, read_primary_header
 from plat.formats.output_header import frame_cards, output_cards
+from plat.formats.read import faults_named
 from plat.formats.unpack import Content
 from plat.formats.wcs import WCS
 from plat.sensor.frame import Frame, FrameInfo, Pixels, Quality
@@ -57,6 +58,15 @@ def read_cards(path: Path) -> Mapping[str, Any]:
     """The primary header of an output. Raises PlatError if the file has none."""
     with ExitStack() as resources:
         return read_primary_header(Content(path, resources))
+
+
+def read_denoised(path: Path) -> Pixels | None:
+    """An output's first denoised image, if the output also holds the SCI plane behind it."""
+    with faults_named(path), ExitStack() as resources:
+        file = FitsFile(Content(path, resources), resources)
+        images = [hdu for hdu in file.hdus if hdu.axes]
+        names = [hdu.header.get("EXTNAME") for hdu in images]
+        return file.read(images[0], 0) if "SCI" in names and names[0] != "SCI" else None
 
 
 def _units(image: list[Result], version: int | None) -> Iterator[Unit]:

@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from plat.report.page import Picture
 from plat.sensor import mosaic
-from plat.sensor.frame import Pixels
+from plat.sensor.frame import Pixels, RowOrder
 from plat.sensor.robust import sample, sigma_of
 
 REMOVED_SIGMAS = 4
@@ -50,6 +50,11 @@ def busiest_area(image: Pixels, side_px: int, period: int = 1) -> tuple[slice, s
         for at, length in zip(centre, image.shape, strict=True)
     )
     return np.s_[top : top + side_px, left : left + side_px]
+
+
+def upright(image: Pixels, row_order: RowOrder | None) -> Pixels:
+    """Top row first. Unless it says otherwise, FITS starts at the bottom."""
+    return image if row_order == "top-down" else image[::-1]
 
 
 def block_reduce(image: Pixels, side: int) -> Pixels:

@@ -18,10 +18,8 @@ class Badge:
 
 @dataclass(frozen=True)
 class Link:
-    """To the section of the same page whose `anchor` is given."""
-
     text: str
-    anchor: str
+    target: str  # `#` and a section's anchor, or a relative URL
 
 
 @dataclass(frozen=True)
