@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from plat.cli import frames, ingest, inspect, jobs, models, status, train, upkeep
+from plat.cli import frames, ingest, inspect, jobs, models, report, status, train, upkeep
 from plat.cli.options import printable
 from plat.errors import PlatError, UsageError
 
@@ -25,6 +25,7 @@ app.command()(train.train)
 app.command()(frames.calibrate)
 app.command()(frames.denoise)
 app.command()(status.status)
+app.command()(report.report)
 app.command()(ingest.quarantine)
 app.command()(upkeep.export)
 app.command()(train.retrain)
