@@ -20,7 +20,7 @@ MARKED_POINTS = 30
 _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "plat",  # the same chart gives the same bytes
-    "font.size": 9,
+    "font.size": 10,
     # Browsers set the text, in a font that is no wider than the one measured here.
     "font.sans-serif": ["Helvetica", "Arial", "Liberation Sans", "DejaVu Sans"],
     "text.parse_math": False,

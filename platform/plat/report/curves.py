@@ -42,10 +42,12 @@ def calendar(fleet: Sequence[CameraStatus]) -> Figure | None:
     return Figure(chart(draw, size_in), "Darks in time") if any(spans.values()) else None
 
 
-def ageing(camera: CameraStatus) -> Gallery:
+def ageing(camera: CameraStatus) -> Gallery | None:
     """A point for each dated epoch, of the settings with the longest record."""
     darks = [setting for setting in camera.settings if setting.exposure_s] or camera.settings
     shown = sorted(darks, key=lambda s: (-len(s.epochs), -s.latest.darks))[:MOST_SETTINGS]
+    if not any(len(setting.epochs) > 1 for setting in shown):
+        return None
     figures = []
     for field, title, unit in _AGEING:
         series = {}
@@ -56,15 +58,20 @@ def ageing(camera: CameraStatus) -> Gallery:
         if len(figures) < 3 and any(values for _, values in series.values()):
             picture = line_chart(series, "", unit, from_zero=field != "level_adu")
             figures.append(Figure(picture, title))
-    return Gallery(figures)
+    return Gallery(figures) if figures else None
 
 
-def training_curves(curves: Series) -> Figure:
+def network(marks: Mapping[str, Marks], losses: Series) -> list[Figure]:
+    figures = [_flux_kept(marks), _error_removed(marks)] if marks else []
+    return [*figures, _training(losses)] if losses else figures
+
+
+def _training(curves: Series) -> Figure:
     caption = "Each point is a mean over new scenes and darks, so it scatters."
     return Figure(line_chart(curves, "step", "loss"), "Training", caption)
 
 
-def flux_kept(marks: Mapping[str, Marks]) -> Figure:
+def _flux_kept(marks: Mapping[str, Marks]) -> Figure:
     series = {}
     for name, scores in marks.items():
         kept = sorted((float(snr), flux) for snr, flux in _named(scores, "flux_snr_").items())
@@ -74,7 +81,7 @@ def flux_kept(marks: Mapping[str, Marks]) -> Figure:
     return Figure(picture, "Flux against S/N", caption)
 
 
-def error_removed(marks: Mapping[str, Marks]) -> Figure:
+def _error_removed(marks: Mapping[str, Marks]) -> Figure:
     def draw(axes: Axes) -> None:
         kinds: dict[str, int] = {}
         for number, (name, scores) in enumerate(marks.items()):

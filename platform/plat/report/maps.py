@@ -5,6 +5,7 @@ from io import BytesIO
 import numpy as np
 from matplotlib import colormaps, colors
 from PIL import Image
+from scipy import ndimage
 
 from plat.report.crops import block_reduce, upright
 from plat.report.page import Figure, Picture, plain
@@ -47,7 +48,10 @@ def _smoothed(image: Pixels, side: int) -> Pixels:
 
 
 def _coloured(values_adu: Pixels, name: str) -> Picture:
-    low, high = map(float, np.percentile(values_adu, (0.5, 99.7)))
+    """The scale spans what survives a median, and most single pixels."""
+    broad = np.percentile(ndimage.median_filter(values_adu[::2, ::2], 3), (0.2, 99.9))
+    single = np.percentile(values_adu, (2, 95))
+    low, high = float(min(broad[0], single[0])), float(max(broad[1], single[1]))
     high = max(high, low * 1.1 if name == "viridis" else low, low + 1e-6)
     levels = (values_adu - low) / (high - low)
     bar = tuple(colors.to_hex(colour) for colour in colormaps[name](np.linspace(0, 1, 9)))

@@ -26,7 +26,7 @@ from plat.sensor.frame import Pixels
 
 SHOWN_ROWS = 8
 _TONES: dict[str, Tone] = {
-    **dict.fromkeys(["ok", "in use"], "good"),
+    **dict.fromkeys(["ok", "in use", "released"], "good"),
     **dict.fromkeys(["drifted", "soon", "candidate", "rejected"], "warn"),
     **dict.fromkeys(["needs darks", "now", "revoked"], "bad"),
 }
@@ -52,6 +52,7 @@ class Evidence:
     marks: dict[str, curves.Marks] = field(default_factory=dict)  # by network, the one in use first
     marks_of: str = ""
     losses: Series = field(default_factory=dict)
+    history: tables.Rows = field(default_factory=list)
     releases: tables.Rows = field(default_factory=list)
     studies: Sequence[Link] = ()
     faults: list[str] = field(default_factory=list)
@@ -90,28 +91,29 @@ def camera_section(camera: CameraStatus, evidence: Evidence) -> Section:
         figures = [
             Figure(before, "Before", "Calibrated: the SCI plane."),
             Figure(after, "After", "Denoised, in the same stretch."),
-            Figure(removed, "Removed", "Structure here is light that was taken."),
+            Figure(removed, "Removed", "Before less after. It should hold only noise."),
         ]
         blocks += [Heading("Denoising"), example.origin, Gallery(figures)]
     if evidence.maps:
         blocks += [Heading("Calibration"), evidence.maps_of, Gallery(evidence.maps)]
     note = "From each setting's latest epoch. Read noise and dark current need a second exposure."
     blocks += _part("Settings", tables.setting_rows(camera), note, shown=20)
-    if (ageing := curves.ageing(camera)).figures:
-        blocks += [Heading("Ageing"), ageing, *_folded(own(tables.drift_rows))]
-    if evidence.marks:
-        figures = [curves.flux_kept(evidence.marks), curves.error_removed(evidence.marks)]
-        figures += [curves.training_curves(evidence.losses)] if evidence.losses else []
+    ageing = curves.ageing(camera) or "A curve needs two dated epochs of one setting."
+    blocks += [Heading("Ageing"), ageing, *_folded(own(tables.drift_rows))]
+    if figures := curves.network(evidence.marks, evidence.losses):
         blocks += [Heading("Network"), evidence.marks_of, Gallery(figures)]
     blocks += [
-        *_part("Releases", evidence.releases),
+        *_part("Release history", evidence.history),
+        *([Folded("Every release", [Table(_styled(evidence.releases))])] * bool(evidence.releases)),
         *_part("Flats", tables.flat_rows(camera)[::-1]),
         *_part("Quarantine", own(tables.quarantine_rows), "`plat quarantine` lets frames back in."),
         *_part("Darks to take next", own(tables.advice_rows)),
         *_part("Studies", [{"Study": link} for link in evidence.studies]),
     ]
     anchor, badge = _anchor(camera.camera), _badge(camera.state)
-    return Section(camera.camera, blocks, anchor, camera.description, badge)
+    shown = camera.main_setting and camera.main_setting.setting
+    subtitle = " \N{MIDDLE DOT} ".join(filter(None, [camera.description, shown]))
+    return Section(camera.camera, blocks, anchor, subtitle, badge)
 
 
 def _headline(camera: CameraStatus, evidence: Evidence) -> list[Block]:

@@ -11,6 +11,7 @@ from plat.errors import PlatError
 from plat.registry.release import Release, State, in_force
 from plat.registry.runs import Runs
 from plat.report.charts import Series
+from plat.report.curves import Marks
 from plat.report.fleet import CameraStatus
 from plat.report.maps import calibration_maps
 from plat.report.page import Link, render
@@ -51,7 +52,8 @@ def report(
 
 def _evidence(workspace: Workspace, camera: CameraStatus, outputs: Sequence[Location]) -> Evidence:
     releases = workspace.registry.releases(camera.camera)
-    evidence = Evidence(releases=_release_rows(camera, releases), example=real_example(outputs))
+    evidence = Evidence(example=real_example(outputs))
+    evidence.history, evidence.releases = _history_rows(releases), _release_rows(camera, releases)
     if (setting := camera.main_setting) is None:
         return evidence
     epoch = setting.latest
@@ -63,19 +65,7 @@ def _evidence(workspace: Workspace, camera: CameraStatus, outputs: Sequence[Loca
         if release := in_force(releases).get(epoch.calibration):
             rehearsal = Rehearsal(workspace, release, calibration)
             evidence.example = evidence.example or rehearsal.example()
-            if training := release.training:
-                verdict = training.verdict
-                evidence.marks = {
-                    "in use": verdict.scores,
-                    "the one before": verdict.incumbent_scores,
-                }
-                evidence.marks_of = (
-                    f"Trained on {day(training.finished_at)} for {training.steps:,} steps. "
-                    f"The gate scored it on simulated skies and {verdict.judged_on}."
-                )
-            else:
-                evidence.marks = {"base network": rehearsal.marks()}
-                evidence.marks_of = f"The base network, on simulated skies and {rehearsal.noise}."
+            evidence.marks, evidence.marks_of = _marks(release, releases, rehearsal)
     with _noted(evidence):
         evidence.losses = _losses(Runs(workspace.registry, camera.camera), releases)
     return evidence
@@ -90,6 +80,23 @@ def _noted(evidence: Evidence) -> Iterator[None]:
         evidence.faults.append(str(error))
 
 
+def _marks(
+    release: Release, releases: Sequence[Release], rehearsal: Rehearsal
+) -> tuple[dict[str, Marks], str]:
+    """The gate's, if it has seen the network in use. Else the network is scored now."""
+    if training := release.training:
+        verdict = training.verdict
+        return {"in use": verdict.scores, "the one before": verdict.incumbent_scores}, (
+            f"Trained on {day(training.finished_at)} for {training.steps:,} steps, "
+            f"and scored on simulated skies with {verdict.judged_on}."
+        )
+    for rival in reversed(releases):
+        if rival.training and (verdict := rival.training.verdict).incumbent == release.network:
+            scored = f"Scored on simulated skies with {verdict.judged_on}."
+            return {"base, in use": verdict.incumbent_scores, "trained": verdict.scores}, scored
+    return {"base": rehearsal.marks()}, "Scored on simulated skies with modelled noise."
+
+
 def _losses(runs: Runs, releases: Sequence[Release]) -> Series:
     trainings = {r.training.run: r.training for r in releases if r.training}
     newest = sorted(trainings.values(), key=lambda training: training.finished_at, reverse=True)
@@ -100,6 +107,26 @@ def _losses(runs: Runs, releases: Sequence[Release]) -> Series:
             steps, losses = zip(*curve, strict=True)
             series[f"{training.finished_at:%Y-%m-%d %H:%M:%S}{rejected}"] = steps, losses
     return series
+
+
+def _history_rows(releases: Sequence[Release]) -> Rows:
+    """One training or ingest changes many releases at once. The newest first."""
+    changes = [(change, release) for release in releases for change in release.history]
+    events: dict[tuple[object, ...], list[Release]] = {}
+    for change, release in sorted(changes, key=lambda pair: pair[0].at, reverse=True):
+        event = day(change.at), str(change.state), change.reason, release.network
+        events.setdefault(event, []).append(release)
+    return [
+        {
+            "Date": date,
+            "State": state,
+            "Network": "trained" if newest.training else "base",
+            "Release": newest.id,
+            "And others": len(others) or None,
+            "Reason": reason,
+        }
+        for (date, state, reason, _), (newest, *others) in events.items()
+    ]
 
 
 def _release_rows(camera: CameraStatus, releases: Sequence[Release]) -> Rows:

@@ -21,7 +21,6 @@ from plat.sensor.noise import DarkResiduals
 from plat.simulate.sky import scene
 from plat.store.files import Location, location_of, read_record
 from plat.workflows.archive_manifest import OutputFolder, read_manifest
-from plat.workflows.residuals import dark_residuals
 from plat.workflows.train_data import modelled_residuals
 from plat.workflows.workspace import Workspace
 
@@ -63,22 +62,18 @@ def real_example(outputs: Sequence[Location]) -> Example | None:
 
 @dataclass
 class Rehearsal:
-    """A release's network at work on simulated skies, with its own camera's noise."""
+    """A release's network on simulated skies, with the noise that its calibration states."""
 
     workspace: Workspace
     release: Release
     calibration: Calibration
-
-    @property
-    def noise(self) -> str:
-        return "this camera's darks" if self._measured else "a model of this camera's noise"
 
     def example(self) -> Example:
         from plat.methods.trials import Trial
 
         rng, trial = np.random.default_rng(3), Trial([self._darks], 0, SIDE_PX)
         image, _ = trial.expose(scene((SIDE_PX, SIDE_PX), rng, "galaxies", cfa=trial.cfa), rng)
-        origin = f"A simulated sky with {self.noise}: no denoised light is at hand."
+        origin = "No denoised light is at hand, so this is a simulated sky with its modelled noise."
         return Example(image.pixels, self._denoiser(image), trial.cfa, origin)
 
     def marks(self) -> dict[str, float]:
@@ -88,16 +83,8 @@ class Rehearsal:
         return scores.flat() | {f"gain_db/{name}": gain for name, gain in scores.gain_db.items()}
 
     @cached_property
-    def _measured(self) -> DarkResiduals | None:
-        camera, calibration = self.release.camera, self.release.calibration
-        epochs = self.workspace.library(camera).epochs
-        epoch = next(epoch for epoch in epochs if epoch.calibration == calibration)
-        both = dark_residuals(self.workspace, camera, epoch, max_pixels=2 * SIDE_PX**2)
-        return both.held_out or both.train
-
-    @cached_property
     def _darks(self) -> DarkResiduals:
-        return self._measured or modelled_residuals(self.calibration, 2, np.random.default_rng(0))
+        return modelled_residuals(self.calibration, 2, np.random.default_rng(0))
 
     @cached_property
     def _denoiser(self) -> "Denoiser":
