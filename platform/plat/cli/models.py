@@ -102,7 +102,7 @@ def affected(
     release: ReleaseId, json: JsonOption = False, workspace: WorkspaceOption = None
 ) -> None:
     """List the output files that a release made."""
-    from plat.workflows.archive import outputs_of
+    from plat.workflows.archive_manifest import outputs_of
 
     place = open_workspace(workspace)
     paths = [str(path) for path in outputs_of(place, place.registry.release(release).id)]

@@ -8,11 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from filelock import FileLock
-
 from plat.errors import PlatError
 from plat.services import require_reachable
-from plat.store.files import staged
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -45,17 +42,6 @@ def sqlite_uri(database: Path) -> str:
     from sqlalchemy import URL
 
     return URL.create("sqlite", database=str(database.absolute())).render_as_string()
-
-
-def create_database(database: Path) -> None:
-    """Create MLflow's tables unless they exist. Its migrations survive neither races nor kills."""
-    if database.exists():
-        return
-    database.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(database.with_name(f".{database.name}.lock")):
-        if not database.exists():
-            with staged(database) as partial:
-                connect(sqlite_uri(partial))
 
 
 @contextmanager

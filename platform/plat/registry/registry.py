@@ -1,8 +1,5 @@
 """Releases as MLflow model versions: one registered model for each camera."""
 
-import sqlite3
-from collections.abc import Iterator
-from contextlib import closing
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -11,16 +8,15 @@ from typing import TYPE_CHECKING
 from pydantic import TypeAdapter, ValidationError
 
 from plat.errors import PlatError, UsageError
-from plat.registry.client import connect, create_database, explained, sqlite_uri
+from plat.registry.client import connect, sqlite_uri
 from plat.registry.release import Release
+from plat.registry.tables import Tables
+from plat.registry.versions import RECORD_TAG, NewVersion, Server
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
 DATABASE = "mlflow.db"
-# The whole record is one tag, so that any change to it is one transaction.
-RECORD_TAG = "plat.record"
-PAGE = 1000
 RECORD = TypeAdapter(Release)
 
 
@@ -41,14 +37,13 @@ class Registry:
     @cached_property
     def client(self) -> "MlflowClient":
         if not self.server:
-            create_database(self.database)
+            Tables(self.database).create()
         return connect(self.uri)
 
     def releases(self, camera: str | None = None) -> list[Release]:
         """Return the releases of one camera or of all, oldest first."""
-        rows = self._search(camera) if self.server else self._query(camera)
         found: dict[str, Release] = {}
-        for _, name, version, text in sorted(rows):
+        for _, name, version, text in sorted(self._versions.rows(camera)):
             release = _parse(name, version, text)
             # A request that is retried after its answer was lost registers the pair twice.
             found.setdefault(release.id, release)
@@ -62,61 +57,23 @@ class Registry:
 
     def save(self, release: Release) -> Release:
         """Register a new release, or record a change to a registered one."""
-        client, record = self.client, RECORD.dump_json(release).decode()
-        with explained(self.uri):
-            if release.version:
-                version = str(release.version)
-                client.set_model_version_tag(release.camera, version, RECORD_TAG, record)
-                return release
-            self._register(release.camera)
-            trained_here = release.training if release.origin == "train" else None
-            created = client.create_model_version(
-                release.camera,
-                # An absolute path here would tie the workspace to its place.
-                source=f"plat:/releases/{release.id}",
-                run_id=trained_here.run if trained_here else None,
-                tags={RECORD_TAG: record, "release": release.id},
-                description=f"{release.setting}, {release.darks} darks",
-                await_creation_for=0,
-            )
-        return replace(release, version=int(created.version))
+        record = RECORD.dump_json(release).decode()
+        if release.version:
+            self._versions.update(release.camera, release.version, record)
+            return release
+        trained_here = release.training if release.origin == "train" else None
+        new = NewVersion(
+            release.camera,
+            source=f"plat:/releases/{release.id}",  # a path would tie the workspace to its place
+            run_id=trained_here.run if trained_here else None,
+            tags={RECORD_TAG: record, "release": release.id},
+            description=f"{release.setting}, {release.darks} darks",
+        )
+        return replace(release, version=self._versions.add(new))
 
-    def _register(self, camera: str) -> None:
-        from mlflow.exceptions import MlflowException
-
-        try:
-            self.client.create_registered_model(camera)
-        except MlflowException as error:
-            if error.error_code != "RESOURCE_ALREADY_EXISTS":
-                raise
-
-    def _search(self, camera: str | None) -> Iterator[tuple[int, str, int, str]]:
-        wanted = "" if camera is None else f"name = {camera!r}"
-        client, token = self.client, None
-        while True:
-            with explained(self.uri):
-                # In this order, versions added meanwhile cannot push a row off its page unseen.
-                page = client.search_model_versions(wanted, PAGE, ["creation_timestamp ASC"], token)
-            for found in page:
-                if record := found.tags.get(RECORD_TAG):
-                    yield found.creation_timestamp, found.name, int(found.version), record
-            if not (token := page.token):
-                return
-
-    def _query(self, camera: str | None) -> list[tuple[int, str, int, str]]:
-        """Read the embedded tables directly, which spares most commands the import of MLflow."""
-        if not self.database.exists():
-            return []
-        query = """
-            SELECT creation_time, name, version, value
-            FROM model_versions JOIN model_version_tags USING (name, version)
-            WHERE key = :tag AND (:camera IS NULL OR name = :camera)
-        """
-        try:
-            with closing(sqlite3.connect(self.database, timeout=60)) as connection:
-                return connection.execute(query, {"tag": RECORD_TAG, "camera": camera}).fetchall()
-        except sqlite3.Error as error:
-            raise PlatError(f"{self.database}: {error}. Restore it from a backup.") from error
+    @property
+    def _versions(self) -> Server | Tables:
+        return Server(self.client, self.uri) if self.server else Tables(self.database)
 
 
 def _parse(name: str, version: int, text: str) -> Release:

@@ -9,8 +9,9 @@ import sys
 from importlib.util import find_spec
 
 from plat.errors import UsageError
-from plat.registry.client import QUIET, create_database, shown
+from plat.registry.client import QUIET, shown
 from plat.registry.registry import Registry
+from plat.registry.tables import Tables
 
 HOST = "127.0.0.1"
 log = logging.getLogger(__name__)
@@ -26,7 +27,7 @@ def serve_ui(registry: Registry, port: int) -> int:
         socket.create_server((HOST, port)).close()
     except OSError as error:
         raise UsageError(f"Port {port} is not free. Choose another with --port.") from error
-    create_database(registry.database)
+    Tables(registry.database).create()
     command = [sys.executable, "-P", "-m", "mlflow", "server", "--backend-store-uri", registry.uri]
     command += ["--host", HOST, "--port", str(port), "--workers", "1"]
     command += ["--no-serve-artifacts", "--default-artifact-root", "plat:/"]

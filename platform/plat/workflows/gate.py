@@ -11,7 +11,7 @@ from plat.registry.ledger import Ledger
 from plat.registry.release import Release, State, Training, Verdict, in_force
 from plat.registry.runs import Reading
 from plat.sensor.epoch import Epoch
-from plat.workflows.models import camera_network, code_version, pair
+from plat.workflows.models import camera_network, code_version, newest_first, pair
 from plat.workflows.search import Search
 from plat.workflows.train_data import Exam
 from plat.workflows.train_plan import Outcome
@@ -30,10 +30,9 @@ class Gate:
         self.workspace, self.camera, self.epochs, self.exam = workspace, camera, epochs, exam
         self._marks: dict[str, dict[str, float]] = {}
         began = time.monotonic()
-        incumbent, _ = camera_network(workspace.store, workspace.registry.releases(camera))
+        incumbent = self._incumbent(workspace.registry.releases(camera))
         self.incumbent_weights = workspace.store.network(incumbent)
-        self.marks(incumbent)
-        self.scoring_s = time.monotonic() - began
+        self.scoring_s = (time.monotonic() - began) / len(self._marks)
 
     def marks(self, network: str) -> dict[str, float]:
         if network not in self._marks:
@@ -74,7 +73,7 @@ class Gate:
             earlier = (r.training for r in ledger.releases if r.network == network)
             training = next((t for t in earlier if t and t.run == facts["run"]), None) or Training(
                 finished_at=datetime.now(UTC),
-                verdict=self._verdict(network, camera_network(workspace.store, ledger.releases)[0]),
+                verdict=self._verdict(network, self._incumbent(ledger.releases)),
                 code_version=code_version(),
                 **facts,
             )
@@ -86,6 +85,13 @@ class Gate:
                 known = ledger.get(release.id)
                 releases.append(known or ledger.enter(release, state, training.verdict.reason))
         return training, releases
+
+    def _incumbent(self, releases: list[Release]) -> str:
+        """After a promotion or a revocation several networks may be in use: take the best."""
+        standing, latest = in_force(releases), newest_first(self.epochs)[0]
+        networks = {standing[e.calibration].network for e in latest if e.calibration in standing}
+        networks.add(camera_network(self.workspace.store, releases)[0])
+        return max(sorted(networks), key=lambda network: self.marks(network)["gain_db"])
 
     def _epochs_now(self, ledger: Ledger) -> list[Epoch]:
         """While it trained, an epoch may have gained darks or been revoked."""

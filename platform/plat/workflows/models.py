@@ -1,5 +1,6 @@
 """Pair calibrations with networks, and say which pair is in force."""
 
+import logging
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
@@ -17,6 +18,8 @@ from plat.store.weights import base_weights
 if TYPE_CHECKING:
     from plat.workflows.workspace import Workspace
 
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class ReleasedEpoch:
@@ -29,7 +32,8 @@ class ReleasedEpoch:
 def release_epochs(workspace: "Workspace", camera: str, epochs: Iterable[Epoch]) -> list[Release]:
     """Release each epoch that has no release yet, and return those made.
 
-    The caller holds the camera's lock. An epoch whose releases were revoked stays without one.
+    The caller holds the camera's lock. An epoch whose releases were revoked stays without one,
+    and its darks do not come back into use by gaining a few more.
     """
     ledger = Ledger(workspace.registry, camera)
     seen = {release.calibration for release in ledger.releases}
@@ -37,14 +41,21 @@ def release_epochs(workspace: "Workspace", camera: str, epochs: Iterable[Epoch])
     if not fresh:
         return []
     network, training = camera_network(workspace.store, ledger.releases)
-    return [
-        ledger.enter(
-            pair(workspace.store, camera, epoch, network, training, "ingest"),
-            State.RELEASED,
-            "new calibration",
-        )
-        for epoch in fresh.values()
-    ]
+    standing, made = in_force(ledger.releases), []
+    withdrawn = {
+        release.id: set(epoch_of(workspace.store, release).darks)
+        for release in ledger.releases
+        if release.state is State.REVOKED and release.calibration not in standing
+    }
+    for epoch in fresh.values():
+        state, reason = State.RELEASED, "new calibration"
+        for name, darks in withdrawn.items():
+            if 2 * len(darks.intersection(epoch.darks)) > len(epoch.darks):
+                state, reason = State.CANDIDATE, f"most of its darks are those of revoked {name}"
+                log.warning("%s is not released: %s.", epoch.setting, reason)
+        release = pair(workspace.store, camera, epoch, network, training, "ingest")
+        made.append(ledger.enter(release, state, reason))
+    return made
 
 
 def current_releases(workspace: "Workspace", camera: str) -> dict[str, Release]:

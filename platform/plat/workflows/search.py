@@ -28,6 +28,7 @@ from plat.workflows.workspace import Workspace
 
 TRIALS_SHARE = 0.7  # of the time; the last round gets the rest, and what pruning saves
 LEAST_SHARE = 0.25  # of its time, that a trial trains for however slowly the machine starts it
+MOST_OVERRUN = 0.1  # of the budget, beyond which no more trials start
 RUN_STATUS = {"finished": "FINISHED", "pruned": "KILLED", "failed": "FAILED", "running": "KILLED"}
 log = logging.getLogger(__name__)
 
@@ -71,7 +72,8 @@ class Search:
         """Return a trial and its time in seconds, unless it has ended or the budget has."""
         past = self._trials()
         trial = next((trial for trial in past if trial.number == number), None)
-        late = self.plan.steps is None and time.time() > self.deadline
+        overrun_s = time.time() + self.start_up_s - self.deadline
+        late = self.plan.steps is None and overrun_s > MOST_OVERRUN * self.plan.budget_s
         if (trial and trial.state != "running") or (number and late):
             return None
         if trial is None:
@@ -126,6 +128,8 @@ class Search:
         last = next((trial for trial in trials if trial.number == FINAL), None)
         if self.plan.trials == 1 and last and last.fault:
             raise PlatError(last.fault)
+        if 1 < self.plan.trials > len(self._trials()):
+            log.warning("%s: the budget had room for %d trials.", self.camera, len(self._trials()))
         stages = [self._best()] if self.plan.trials > 1 else []
         stages += [last] if last and last.state == "finished" else []
         weights, steps = self.folder.weights(stages[-1].number), sum(s.steps for s in stages)

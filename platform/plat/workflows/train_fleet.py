@@ -82,7 +82,8 @@ class _Group:
         self.seconds = max(m.search.deadline for m in self.members.values()) - self.began
         length = f"{self.plan.steps} steps" if self.plan.steps else f"{self.seconds:.0f} s"
         log.info("%s: training for %s on %s", names, length, self.device)
-        with progress(None, 0 if self.plan.steps else round(self.seconds), "Training") as self.bar:
+        with progress(None, round(self.seconds), "training") as self.bar:
+            self.bar.bar_format = "{l_bar}{bar}| {n}/{total} s"
             if self.plan.trials > 1:
                 self._run(self.plan.trials, self._trials)
             self._run(1, self._last_rounds)
@@ -124,7 +125,8 @@ class _Group:
 
     def _poll(self) -> None:
         elapsed_s = time.time() - self.began
-        self.bar.update(min(round(elapsed_s), round(self.seconds)) - self.bar.n)
+        if not self.plan.steps:
+            self.bar.update(min(round(elapsed_s), round(self.seconds)) - self.bar.n)
         for member in self.members.values():
             with suppress(PlatError):  # MLflow may be restarting; the gate logs what is missed
                 member.search.poll()
