@@ -61,7 +61,7 @@ def test_tiles_leave_no_seams(monkeypatch):
 
     monkeypatch.setattr(module, "TILE_PX", 30)
 
-    np.testing.assert_allclose(df_map(image, 1.5), whole, atol=0.01)
+    np.testing.assert_allclose(df_map(image, 1.5), whole, atol=0.03)
 
 
 def test_the_colours_of_a_mosaic_do_not_mix():

@@ -15,7 +15,7 @@ def image_of(pixels, sigma=1.0):
 
 
 def run(image, darks, field, smooth=None):
-    return mrf(image, lambda rows, columns: darks[:, rows, columns], field, smooth)
+    return mrf(image, field, lambda rows, columns: darks[:, rows, columns], smooth)
 
 
 @pytest.mark.parametrize("seed", range(5))

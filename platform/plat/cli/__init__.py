@@ -7,7 +7,19 @@ from typing import Annotated
 
 import typer
 
-from plat.cli import frames, ingest, inspect, jobs, models, report, status, train, upkeep
+from plat.cli import (
+    evaluate,
+    frames,
+    ingest,
+    inspect,
+    jobs,
+    models,
+    report,
+    status,
+    study,
+    train,
+    upkeep,
+)
 from plat.cli.options import printable
 from plat.errors import PlatError, UsageError
 
@@ -24,6 +36,7 @@ app.command()(ingest.ingest)
 app.command()(train.train)
 app.command()(frames.calibrate)
 app.command()(frames.denoise)
+app.command()(evaluate.evaluate)
 app.command()(status.status)
 app.command()(report.report)
 app.command()(ingest.quarantine)
@@ -32,6 +45,7 @@ app.command()(train.retrain)
 app.command()(jobs.run)
 app.command()(jobs.schedule)
 app.command()(models.ui)
+app.command()(study.study)
 app.command()(upkeep.verify)
 app.add_typer(models.app, name="models")
 
@@ -58,7 +72,8 @@ class _Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         from tqdm import tqdm
 
-        tqdm.write(printable(record.getMessage()), sys.stderr)
+        write = tqdm.write if sys.stderr.isatty() else print  # a bar must make room
+        write(printable(record.getMessage()), file=sys.stderr)
 
 
 def main() -> None:

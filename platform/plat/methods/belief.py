@@ -4,6 +4,7 @@ Arrays have the axes (position along the chain, label, chain), so one step serve
 """
 
 from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 
@@ -19,7 +20,7 @@ def chain_messages(costs: Pixels, pair_costs: PairCosts) -> Pixels:
     forward = range(len(costs))
     for order in forward, forward[::-1]:
         message = np.zeros_like(costs[0])
-        for sender, receiver in zip(order, order[1:], strict=False):
+        for sender, receiver in pairwise(order):
             table = pair_costs(sender, receiver)
             table += (costs[sender] + message)[:, None]
             message = table.min(axis=0)

@@ -43,6 +43,10 @@ def with_sigma(image: NoisyImage, sigma_adu: float) -> Pixels:
     return by_planes(image, lambda plane: _filter(plane.pixels, sigma_adu), TILE_PX, HALO_PX)
 
 
+def with_mean_sigma(image: NoisyImage) -> Pixels:
+    return with_sigma(image, mean_sigma(image))
+
+
 def stabilised(image: NoisyImage) -> Pixels:
     """Repair hot pixels, and even out photon noise by the generalised Anscombe transform."""
 

@@ -1,8 +1,8 @@
 """DF-MAP: each pixel's own noise against a prior on the differences to its eight neighbours.
 
-It minimises  sum (y - x)² / 2σ² + weight * sum mean over 8 neighbours |xi - xj|^power,  with the
+It minimises the sum of `(y - x)² / (2 variance) + weight * mean of |x - neighbour| ** power`, with
 differences in units of the background's noise. The dual problem has one variable for each pair
-of neighbours and a cheap proximal step, so accelerated projected gradients solve it.
+of neighbours and a cheap proximal step, so accelerated proximal gradients solve it.
 """
 
 import math
@@ -18,7 +18,7 @@ from plat.sensor.noise import NoisyImage
 
 ITERATIONS = 40
 TINY = 1e-10
-TILE_PX, HALO_PX = 192, 16  # a tile's working set stays in the processor's cache
+TILE_PX, HALO_PX = 224, 12  # a tile's working set stays in the processor's cache
 GPU_TILE_PX = 2048
 
 

@@ -14,9 +14,9 @@ from plat.methods.belief import PairCosts, best_labels, turned
 from plat.methods.planes import background, by_planes
 from plat.sensor.frame import Pixels
 from plat.sensor.noise import NoisyImage
-from plat.sensor.robust import row_bands
+from plat.sensor.robust import clipped_moments, row_bands, sample
 
-TILE_PX, HALO_PX = 400, 8
+TILE_PX, HALO_PX = 512, 8
 LEAST_SIGMAS, MOST_SIGMAS = 2.5, 4.0  # the labels' reach; a dark beyond it holds a cosmic ray
 MOST_CORRELATION = 0.35  # beyond it, the flaws of a small library add up along a whole column
 SMOOTH_PX = 9
@@ -35,13 +35,21 @@ class Field:
 
 
 def mrf(
-    image: NoisyImage, deviations: Deviations, field: Field, smooth: Pixels | None = None
+    image: NoisyImage,
+    field: Field,
+    deviations: Deviations | None = None,
+    smooth: Pixels | None = None,
 ) -> Pixels:
-    """`smooth` is True where the sky is known to be featureless, which reveals the noise there."""
+    """`smooth` is True where the sky is known to be featureless, which reveals the noise there.
+
+    Without `deviations`, every pixel's histogram is a bell curve.
+    """
     _, unit = background(image)
 
     def layers(rows: slice, columns: slice) -> list[Pixels]:
-        return [deviations(rows, columns), *([] if smooth is None else [smooth[rows, columns]])]
+        blank = np.zeros_like(image.pixels[None, rows, columns])
+        darks = deviations(rows, columns) if deviations else blank
+        return [darks] if smooth is None else [darks, smooth[rows, columns]]
 
     def denoise(plane: NoisyImage, darks: Pixels, mask: Pixels | None = None) -> Pixels:
         sigma = _expected_sigma(plane)
@@ -57,6 +65,15 @@ def mrf(
         return np.take_along_axis(skies, best[:, None], axis=1)[:, 0] * unit
 
     return by_planes(image, denoise, TILE_PX, HALO_PX, layers)
+
+
+def deviations_of(darks: Pixels, master: Pixels, variance: Pixels) -> Pixels:
+    """A shift of a whole dark is left out, since in a light it could not be told from sky."""
+    deviations = np.subtract(darks, master, dtype=np.float32)
+    np.nan_to_num(deviations, copy=False, posinf=0, neginf=0)
+    for dark in deviations:
+        dark -= clipped_moments(sample(dark, 1 << 12))[0]
+    return np.divide(deviations, np.sqrt(variance), out=deviations)
 
 
 def histograms(darks: Pixels, share: Pixels, count: int) -> tuple[Pixels, Pixels]:

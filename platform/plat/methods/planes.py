@@ -1,15 +1,15 @@
 """Runs a classical denoiser over a frame, one tile and one colour plane at a time."""
 
 from collections.abc import Callable, Sequence
-from itertools import pairwise, product
 
 import numpy as np
 
+from plat.methods.tiles import tiles
 from plat.sensor.correct import fill_in
 from plat.sensor.frame import Pixels
 from plat.sensor.mosaic import period_of, phases
 from plat.sensor.noise import NoisyImage
-from plat.sensor.robust import sample, tile_edges
+from plat.sensor.robust import sample
 
 
 def by_planes(
@@ -24,20 +24,20 @@ def by_planes(
     `layers` reads further arrays for some rows and columns. Unusable pixels arrive filled in.
     """
     period, shape = period_of(image.cfa), image.pixels.shape
-    slope = np.broadcast_to(np.asarray(image.slope_adu, np.float32), shape)
-    spans = [list(pairwise(tile_edges(length, side * period))) for length in shape]
     result = np.empty(shape, np.float32)
-    for (top, bottom), (left, right) in product(*spans):
-        above, before = min(top, halo * period), min(left, halo * period)
-        area = np.s_[top - above : bottom + halo * period, left - before : right + halo * period]
-        tile, further = image.pixels[area].astype(np.float32), layers(*area)
-        fill_in(tile, image.unusable[area], period)
-        maps = [whole[area] for whole in (image.floor_adu2, slope, image.unusable)]
+    for tile in tiles(shape, side * period, halo * period, period):
+        pixels, further = image.pixels[tile.read].astype(np.float32), layers(*tile.read)
+        floor, slope, unusable = (
+            np.broadcast_to(whole, shape)[tile.read]
+            for whole in (image.floor_adu2, image.slope_adu, image.unusable)
+        )
+        fill_in(pixels, unusable, period)
         for phase in phases(period):
-            if tile[phase].size:
-                plane = NoisyImage(tile[phase].copy(), *(part[phase] for part in maps))  # type: ignore[arg-type]
-                tile[phase] = method(plane, *(layer[..., *phase] for layer in further))
-        result[top:bottom, left:right] = tile[above:, before:][: bottom - top, : right - left]
+            if pixels[phase].size:
+                values, *noise = (each[phase].astype(np.float32) for each in (pixels, floor, slope))
+                plane = NoisyImage(values, noise[0], noise[1], unusable[phase])
+                pixels[phase] = method(plane, *(layer[..., *phase] for layer in further))
+        result[tile.write] = pixels[tile.keep]
     return result
 
 

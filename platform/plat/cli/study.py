@@ -1,0 +1,72 @@
+"""`plat study`."""
+
+from typing import Annotated
+
+import typer
+
+from plat.cli.evaluate import Device, Release, Thesis
+from plat.cli.options import JsonOption, WorkspaceOption, open_workspace, print_json, print_table
+
+
+def study(
+    names: Annotated[
+        list[str],
+        typer.Argument(
+            help="all, or any of calibration, target, optimisers, architecture, corpora, noises, "
+            "comparison, statistics and mrf."
+        ),
+    ],
+    camera: Annotated[
+        list[str] | None,
+        typer.Option("--camera", "-c", help="May be repeated. Else every camera.", metavar="ID"),
+    ] = None,
+    size: Annotated[
+        str, typer.Option(help="Minutes on a laptop, or hours on a GPU.", metavar="reduced|paper")
+    ] = "reduced",
+    corpus: Annotated[
+        str | None, typer.Option(help="Survey images. Else simulated sky.", metavar="NAME")
+    ] = None,
+    test_corpus: Annotated[
+        str | None,
+        typer.Option(help="Survey images to score on. Else a third of each.", metavar="NAME"),
+    ] = None,
+    natural: Annotated[
+        str | None, typer.Option(help="Everyday photographs, to compare with.", metavar="NAME")
+    ] = None,
+    thesis: Thesis = "",
+    repeats: Annotated[int | None, typer.Option(min=1, help="Seeds for each network.")] = None,
+    side: Annotated[int | None, typer.Option(min=32, help="Of each test image.")] = None,
+    release: Release = None,
+    device: Device = "auto",
+    seed: Annotated[int, typer.Option(min=0, help="Of the scenes and the networks.")] = 0,
+    json: JsonOption = False,
+    workspace: WorkspaceOption = None,
+) -> None:
+    """Repeat the experiments of the two papers on your own camera."""
+    from plat.workflows.study import study
+
+    place = open_workspace(workspace)
+    studies = study(
+        place,
+        names,
+        camera or (),
+        size=size,
+        thesis=thesis,
+        repeats=repeats,
+        test_px=side,
+        corpus=corpus,
+        test_corpus=test_corpus,
+        natural=natural,
+        release=release,
+        device=device,
+        seed=seed,
+    )
+    if json:
+        print_json(list(studies))
+        return
+    for each in studies:
+        print(f"{each.camera}: {each.title}\n{place.path / each.page}")
+        for caption, rows in each.tables.items():
+            print(f"\n{caption}")
+            print_table(rows)
+        print(flush=True)
