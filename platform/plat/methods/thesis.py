@@ -131,7 +131,7 @@ class ThesisMLP(nn.Module):
         padded = np.pad(pixels, np.add(spare, self.border), "symmetric")
         image = torch.from_numpy(padded).to(next(self.parameters()))
         outputs = self(image.unfold(0, side, stride).unfold(1, side, stride).flatten(0, 1)).T
-        shape = [length - 2 * self.border for length in padded.shape]
+        shape = tuple(length - 2 * self.border for length in padded.shape)
         total, count = (
             F.fold(values, shape, output, stride=stride)[0, :rows, :columns]
             for values in (outputs, torch.ones_like(outputs))

@@ -84,7 +84,9 @@ class Noise:
     def expose(self, clean: Pixels, number: int) -> NoisyImage:
         """Return a test image, on the first rows and columns of one of the darks."""
         rows, columns = np.indices(clean.shape)
-        where = np.ravel_multi_index((number, rows, columns), self.residual.shape, mode="wrap")
+        where = np.asarray(
+            np.ravel_multi_index((number, rows, columns), self.residual.shape, "wrap")
+        )
         pixels = self.add(clean, where, np.random.default_rng(number))
         return NoisyImage(pixels, self.variance.take(where), 0.0, np.zeros(clean.shape, bool))
 

@@ -109,7 +109,7 @@ def can_hold_out(epoch: Epoch) -> bool:
 
 def testable_epochs(workspace: Workspace, camera: str, release: str | None = None) -> list[Epoch]:
     """Return the latest epoch of each setting that has darks to spare, the best stocked first."""
-    epochs = newest_first(workspace.library(camera).epochs)[0]
+    epochs = newest_first(filter(can_hold_out, workspace.library(camera).epochs))[0]
     if release:
         pinned = workspace.registry.release(release)
         epochs = [epoch_of(workspace.store, pinned)] if pinned.camera == camera else []

@@ -107,7 +107,8 @@ def evaluate(
         gains = [gain - mean[scene] for scene, gain in scores.gain_db.items()]
         numbers = scores.flat() | {"gain_db": float(np.mean(gains)), "worst_gain_db": min(gains)}
         rows.append(Row(name, weight, numbers, scores.seconds_per_megapixel))
-    return Evaluation(camera, str(epoch.setting), judged and judged.id, len(sample.library), rows)
+    release = judged.id if judged else None
+    return Evaluation(camera, str(epoch.setting), release, len(sample.library), rows)
 
 
 def _chosen(methods: Sequence[str]) -> list[str]:

@@ -2,12 +2,13 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from plat.errors import PlatError, UsageError
+from plat.store.files import stamp_of
 
 if TYPE_CHECKING:
     from plat.methods.mrf import Deviations
@@ -40,20 +41,25 @@ class MethodOptions:
     smooth: Path | None = None  # an image that is above zero where the sky is featureless
     sigma: str = "stabilised"
     thesis: str = ""  # see `thesis_settings`
+    mask_stamp: str = field(default="", init=False)  # so that a redrawn mask is a new option
+
+    def __post_init__(self) -> None:
+        if self.smooth and Path(self.smooth).is_file():
+            object.__setattr__(self, "mask_stamp", stamp_of(Path(self.smooth)))
 
     def check(self, method: str) -> None:
         """Raise UsageError unless `method`, which may be `mlp`, can run with these options."""
         if method not in ("mlp", *METHODS):
             raise UsageError(f"unknown method {method!r}. Give mlp, {', '.join(METHODS)}.")
-        for option in fields(self):
-            flag, methods = option.name.replace("weight", "lambda"), OWNERS[option.name]
-            if getattr(self, option.name) != option.default and method not in methods:
+        for name, methods in OWNERS.items():
+            if getattr(self, name) != getattr(MethodOptions, name) and method not in methods:
+                flag = name.replace("weight", "lambda")
                 raise UsageError(f"--{flag} belongs to --method {' and '.join(methods)}.")
         if not (1 <= self.power <= 2 and 0 <= (self.weight or 0) <= 1e6):
             raise UsageError("Give a --power from 1 to 2, and a --lambda from 0 to 1e6.")
         if self.sigma not in ("stabilised", "mean"):
             raise UsageError(f"unknown --sigma {self.sigma!r}. Give stabilised or mean.")
-        if self.smooth and not Path(self.smooth).is_file():
+        if self.smooth and not self.mask_stamp:
             raise UsageError(f"{self.smooth}: no such file. Give --smooth an image of the mask.")
         if method == "bm3d":
             from plat.methods.bm3d import require
@@ -131,7 +137,7 @@ def thesis_settings(text: str, base: "Thesis | None" = None) -> tuple["Thesis", 
 
     from plat.methods.thesis import REDUCED, Thesis
 
-    values = asdict(base or REDUCED) | {"noise": "camera"}
+    values: dict[str, Any] = asdict(base or REDUCED) | {"noise": "camera"}
     for setting in filter(None, text.split(",")):
         name, _, value = (part.strip() for part in setting.partition("="))
         try:

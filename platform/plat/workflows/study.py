@@ -1,5 +1,6 @@
 """Runs the papers' experiments on a camera, and keeps each as a page and as an MLflow run."""
 
+import logging
 import re
 import time
 import uuid
@@ -16,12 +17,13 @@ from plat.report.page import Numbers, Section, render
 from plat.report.study import Findings
 from plat.store.files import write_record, write_whole
 from plat.workflows import study_comparison, study_darks, study_statistics, study_training
-from plat.workflows.dark_sample import testable_epochs
+from plat.workflows.dark_sample import can_hold_out, testable_epochs
 from plat.workflows.other_methods import thesis_settings
 from plat.workflows.pipeline import _device as device_of
 from plat.workflows.study_bench import SIZES, Bench
 from plat.workflows.workspace import Workspace
 
+log = logging.getLogger(__name__)
 STUDIES: dict[str, tuple[str, Callable[[Bench], Findings]]] = {
     "calibration": ("Ways to subtract a dark (figures 6.1, 6.2)", study_darks.calibration),
     "target": ("Predicting the signal or the noise (figure 6.3)", study_training.target),
@@ -78,14 +80,25 @@ def study(
     chosen = replace(chosen, repeats=repeats or chosen.repeats, test_px=test_px or chosen.test_px)
     for name in filter(None, (corpus, test_corpus, natural)):
         workspace.store.corpus_ids(name)
-    if not (cameras := cameras or workspace.store.cameras()):
-        raise UsageError(f"{workspace.path} has no cameras. Run `plat ingest DARKS --camera ID`.")
+    cameras = cameras or _testable_cameras(workspace)
     epochs = {camera: testable_epochs(workspace, camera, release) for camera in cameras}
     choices = chosen, corpus, test_corpus, natural, device_of(device), seed
     for camera in cameras:
         bench = Bench(workspace, camera, epochs[camera], *choices)
         for name in STUDIES if "all" in names else dict.fromkeys(names):
             yield _run(bench, name, size)
+
+
+def _testable_cameras(workspace: Workspace) -> list[str]:
+    known = workspace.store.cameras()
+    cameras = [name for name in known if any(map(can_hold_out, workspace.library(name).epochs))]
+    if not cameras:
+        raise UsageError(
+            f"{workspace.path} has no camera with darks to hold out. Ingest 4 or more."
+        )
+    for name in sorted({*known} - {*cameras}):
+        log.warning("%s is left out: it has too few darks to hold any out", name)
+    return cameras
 
 
 def _run(bench: Bench, name: str, size: str) -> Study:

@@ -10,7 +10,7 @@ import numpy as np
 from plat.methods import bm3d
 from plat.methods.thesis import ACTIVATIONS, TARGETS
 from plat.report.page import Gallery, Table
-from plat.report.study import Findings, learning_curves
+from plat.report.study import Curve, Findings, learning_curves
 from plat.workflows.study_bench import Bench, Trained
 
 NOISE_SCALES = (30.0, 1.0)  # times the camera's sigma
@@ -48,7 +48,8 @@ def optimisers(bench: Bench) -> Findings:
         "adagrad": (network.learning_rate, {"optimiser": "adagrad"}),
         "adadelta": (1.0, {"optimiser": "adadelta"}),
     }
-    rows, figures, curves, best = [], [], {}, {}
+    rows, figures, best = [], [], {}
+    curves: dict[str, Curve] = {}
     for family, (usual, changes) in families.items():
         runs = {
             f"{family}, rate {rate:.2g}": bench.train(
@@ -112,5 +113,5 @@ def _row(bench: Bench, name: str, run: Trained) -> dict[str, Any]:
     return {"network": name} | scores
 
 
-def _curves(runs: dict[str, Trained]) -> dict[str, Any]:
+def _curves(runs: dict[str, Trained]) -> dict[str, Curve]:
     return {name: run.curve for name, run in runs.items()}
