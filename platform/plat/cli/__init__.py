@@ -14,6 +14,7 @@ from plat.cli import (
     inspect,
     jobs,
     models,
+    pretrain,
     report,
     status,
     study,
@@ -47,6 +48,7 @@ app.command()(jobs.schedule)
 app.command()(models.ui)
 app.command()(study.study)
 app.command()(upkeep.verify)
+app.command(hidden=True)(pretrain.pretrain)
 app.add_typer(models.app, name="models")
 
 

@@ -10,6 +10,8 @@ from plat.sensor.robust import clipped_moments, sample, sigma_of, tile_edges
 
 SEGMENTS = 24
 BASELINE_ROWS = 41
+SKY_ROWS = 5
+BANDING_SHARE = 0.9  # of its variance lies at scales below that
 SHORTEST_ROW = 64  # in a shorter one, a star is too large a part of the mean
 
 
@@ -33,7 +35,7 @@ def remove_row_banding(image: Pixels, banding_adu: float, period: int) -> float:
     """
     if not banding_adu or image.shape[1] < SHORTEST_ROW or len(image) < 8 * period:
         return 0.0
-    from scipy.ndimage import median_filter, uniform_filter1d
+    from scipy.ndimage import gaussian_filter1d, median_filter, uniform_filter1d
 
     edges = tile_edges(image.shape[1] // period, max(image.shape[1] // period // SEGMENTS, 1))
     edges *= period
@@ -52,8 +54,11 @@ def remove_row_banding(image: Pixels, banding_adu: float, period: int) -> float:
     # What is far stronger than any band is a satellite trail or a spectrum.
     trust[offsets**2 > 25 * (banding_adu**2 + error)] = 0
     offsets *= trust
-    image -= (offsets - offsets.mean()).astype(np.float32)[:, None]
-    return float(np.median(trust)) * banding_adu**2
+    # Bands are independent from row to row, so what runs smoothly across rows is sky.
+    for _ in range(2):
+        offsets -= gaussian_filter1d(offsets, SKY_ROWS)
+    image -= offsets.astype(np.float32)[:, None]
+    return float(np.median(trust)) * banding_adu**2 * BANDING_SHARE
 
 
 def _line_sigma(steps: Pixels) -> float:

@@ -81,7 +81,7 @@ def correct(
 ) -> Calibrated:
     """A light's background is checked against the dark, and refines the gain."""
     character, period = calibration.character, period_of(exposure.cfa)
-    quality = exposure.quality | calibration.defects
+    quality: Pixels = exposure.quality | calibration.defects
     if flat:
         quality[flat.response < LOW_RESPONSE] |= np.uint8(Quality.LOW_RESPONSE)
     # A pixel that its own dark current saturates has seen no sky; a star's core has.
@@ -164,7 +164,7 @@ def _with_gain(
         gains.append(gain)
     slope = image.slope_adu / gains[0].e_per_adu
     if len(gains) > 1:
-        slope = unit_slope.copy()
+        slope = by_amplifier = unit_slope.copy()
         for (region, _), gain in zip(calibration.gains, gains, strict=True):
-            slope[region.slices] /= gain.e_per_adu
+            by_amplifier[region.slices] /= gain.e_per_adu
     return replace(image, slope_adu=slope), gains[0], tuple(sorted(notices))

@@ -16,7 +16,7 @@ COMPARED_DARKS = 5
 class DriftLimits:
     """Changes beyond which new darks begin a new epoch."""
 
-    new_hot_fraction: float = 0.02  # of the hot pixels already there
+    new_hot_fraction: float = 0.01  # of the hot pixels already there
     dark_current_fraction: float = 0.15
     noise_fraction: float = 0.10
     level_sigmas: float = 2.0  # of one dark's noise

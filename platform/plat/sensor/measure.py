@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -49,14 +50,18 @@ def calibration_of(darks: Pixels, info: FrameInfo, converter: Converter) -> Cali
 
 
 def measure(
-    stacked: Stack, runs: Sequence[Survey], info: FrameInfo, converter: Converter
+    stacked: Stack,
+    runs: Sequence[Survey],
+    info: FrameInfo,
+    converter: Converter,
+    stated: Gain | None = None,
 ) -> Calibration:
     """Turn the stack into a calibration. Its arrays are reused, to hold memory down."""
     master, variance = stacked.mean_adu, stacked.variance_adu2
     excess, master_variance = np.empty_like(master), np.empty_like(master)
     defects = np.zeros(master.shape, np.uint8)
     darks = sum(len(run.scales) for run in runs)
-    stated = stated_gain(info.e_per_adu, converter.step_adu or 1)
+    stated = stated or stated_gain(info.e_per_adu, converter.step_adu or 1)
     gains, bad_columns = [], 0
     for region in amplifier_regions(info):
         area = region.slices
@@ -167,7 +172,7 @@ class _NoiseModel:
             Quality.SATURATED: saturated,
             Quality.TELEGRAPH: np.greater(ratio, TELEGRAPH_RATIO),
         }
-        return sum(np.uint8(bit) * marked for bit, marked in marks.items())
+        return reduce(np.bitwise_or, (np.uint8(bit) * marked for bit, marked in marks.items()))
 
 
 def _fingerprint(excess: Pixels, defects: Pixels) -> Pixels:

@@ -122,7 +122,8 @@ def _carry(
     darks = f"{len(epoch.darks)} darks of {held.conditions}{age}"
     if same_exposure and same_temperature:
         # Without a cooler, hot pixels may show that the dark needs scaling after all.
-        anchor = anchor if needs_bias or not epoch.cooled else None
+        if epoch.cooled and not needs_bias:
+            anchor, share = None, 0.0
         return Choice(epoch, darks, anchor, share, warming=warming and 1.0)
     if not held.exposure_s:
         return None

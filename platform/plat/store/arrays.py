@@ -10,7 +10,7 @@ import numpy as np
 
 from plat.errors import PlatError
 from plat.sensor.frame import Pixels
-from plat.store.files import Location, write_whole
+from plat.store.files import Location, content_id, write_whole
 
 CHUNK_PIXELS = 1 << 20
 METADATA = "zarr.json"
@@ -45,8 +45,18 @@ def write_array(location: Location, pixels: Pixels) -> None:
         config={"write_empty_chunks": True},
     )
     array[:] = pixels
+    array.attrs["check"] = _check_of(array)
     for name in SHARD, METADATA:
         write_whole(location / name, encoded[name].as_numpy_array().data)
+
+
+def _check_of(array: Any) -> str:
+    """Checksums cover the chunks, but not what says how to read them."""
+    order = getattr(array.serializer.endian, "value", array.serializer.endian)
+    order = order if array.dtype.itemsize > 1 else None
+    return content_id(
+        repr((array.shape, array.chunks, array.shards, array.dtype.name, order)).encode()
+    )
 
 
 class StoredArray:
@@ -75,7 +85,10 @@ class StoredArray:
 
         with self._checked():
             where = self.location if isinstance(self.location, Path) else str(self.location)
-            return zarr.open_array(where, mode="r", zarr_format=3)
+            array = zarr.open_array(where, mode="r", zarr_format=3)
+            if array.attrs["check"] != _check_of(array):
+                raise damaged(self.location)
+            return array
 
     @contextmanager
     def _checked(self) -> Iterator[None]:

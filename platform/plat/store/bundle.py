@@ -1,7 +1,6 @@
 """A dataclass of images and small values, kept in a folder that is named by its content."""
 
 from dataclasses import dataclass, fields
-from functools import cache
 from typing import Any, TypeVar, get_type_hints
 
 import numpy as np
@@ -10,7 +9,7 @@ from pydantic_core import to_json
 
 from plat.sensor.frame import Pixels
 from plat.store.arrays import StoredArray, damaged, write_array
-from plat.store.files import Location, content_id, read_record, write_record
+from plat.store.files import Location, adapter_of, content_id, read_record, write_record
 
 Bundle = TypeVar("Bundle")
 RECORD = "record.json"
@@ -60,7 +59,6 @@ def read_bundle(folder: Location, kind: type[Bundle]) -> Bundle:
     parts: dict[str, Any] = {}
     for name, expected in contents.images.items():
         parts[name] = StoredArray(folder / name)[:]
-        # Checksums cover the chunks, but not the shape and type that Zarr keeps beside them.
         if pixels_id(parts[name]) != expected:
             raise damaged(folder / name)
     for name, value in contents.values.items():
@@ -71,6 +69,5 @@ def read_bundle(folder: Location, kind: type[Bundle]) -> Bundle:
     return kind(**parts)
 
 
-@cache
 def _adapter(kind: type, name: str) -> TypeAdapter:
-    return TypeAdapter(get_type_hints(kind)[name])
+    return adapter_of(get_type_hints(kind)[name])

@@ -2,11 +2,11 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar, Union
+from typing import TYPE_CHECKING, Any, TypeVar, Union
 from uuid import uuid4
 
 from blake3 import blake3
@@ -22,6 +22,7 @@ Record = TypeVar("Record")
 Location = Union[Path, "UPath"]
 PARTIAL_SUFFIX = ".partial"
 ID_BYTES = 12
+adapter_of: Callable[[Any], TypeAdapter] = cache(TypeAdapter)
 
 
 def content_id(*parts: bytes | memoryview) -> str:
@@ -86,7 +87,7 @@ def location_of(text: str | Location) -> Location:
 
 def write_record(target: Location, record: object) -> None:
     """Write a dataclass that has a `format` field as JSON."""
-    write_whole(target, _adapter(type(record)).dump_json(record))
+    write_whole(target, adapter_of(type(record)).dump_json(record))
 
 
 def read_record(source: Location, kind: type[Record]) -> Record:
@@ -94,11 +95,6 @@ def read_record(source: Location, kind: type[Record]) -> Record:
         content = from_json(source.read_bytes())
         if content["format"] > kind.format:  # type: ignore[attr-defined]
             raise PlatError(f"{source}: written by a newer plat. Upgrade plat to open it.")
-        return _adapter(kind).validate_python(content)
+        return adapter_of(kind).validate_python(content)
     except (ValidationError, ValueError, KeyError, TypeError) as error:
         raise PlatError(f"{source}: the file is damaged. Restore it from a backup.") from error
-
-
-@cache
-def _adapter(kind: type) -> TypeAdapter:
-    return TypeAdapter(kind)

@@ -3,7 +3,7 @@
 import getpass
 import os
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
@@ -67,7 +67,7 @@ def process_files(
         if not dry_run:
             if calibrator:
                 remember_folder(workspace, folder)
-            stack.callback(lambda: folder.exists() and write_manifest(folder, manifest))
+            stack.callback(write_manifest, folder, manifest)
         inputs = {os.path.realpath(str(file.path)) for file in files}
         for outcome in stack.enter_context(closing(_run(job, tasks, inputs))):
             outcomes.append(outcome)
@@ -113,7 +113,7 @@ def _tasks(
     ]
 
 
-def _run(job: FileJob, tasks: Sequence[Task], inputs: set[str]) -> Iterator[Outcome]:
+def _run(job: FileJob, tasks: Sequence[Task], inputs: set[str]) -> Generator[Outcome]:
     """Darks and flats among lights are left out. With no lights at all, they are what was meant."""
     left_out: dict[str, Outcome] = {}
     any_light = False
@@ -155,7 +155,7 @@ def _is_unchanged(task: Task, before: Outcome, target: Location) -> bool:
     return False
 
 
-def _map(job: FileJob, tasks: Sequence[Task]) -> Iterator[Outcome]:
+def _map(job: FileJob, tasks: Sequence[Task]) -> Generator[Outcome]:
     pipeline = job.pipeline
     if (address := pipeline.workspace.config.ray) and not job.dry_run:
         from plat.engines.ray_pool import map_on_actors

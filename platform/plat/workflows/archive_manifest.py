@@ -68,7 +68,8 @@ def read_manifest(out: Location) -> dict[str, Outcome]:
 
 
 def write_manifest(out: Location, files: dict[str, Outcome]) -> None:
-    write_record(out / MANIFEST, Manifest(dict(sorted(files.items()))))
+    if out.exists():  # a run that made nothing leaves nothing
+        write_record(out / MANIFEST, Manifest(dict(sorted(files.items()))))
 
 
 def remember_folder(workspace: Workspace, out: Location) -> None:

@@ -106,7 +106,7 @@ class Calibrator:
     def apply(self, match: Match) -> Calibrated:
         """Return the calibrated frame, still in the calibration's row order."""
         calibration = match.model.calibration
-        flat = match.flat and self._flat(match.flat.flat)
+        flat = self._flat(match.flat.flat) if match.flat else None
         if flat and flat.row_order and calibration.row_order not in (None, flat.row_order):
             flat = Flat(flat.response[::-1], flat.relative_variance[::-1], calibration.row_order)
         if flat and flat.response.shape != calibration.master_adu.shape:

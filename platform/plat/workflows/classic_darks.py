@@ -44,7 +44,7 @@ def classic_dark(
 
     def blended(weights: Pixels) -> Dark:
         used = np.flatnonzero(weights)
-        return blend(map(darks.read, used), weights[used], calibration)
+        return blend(map(darks.read, used.tolist()), weights[used], calibration)
 
     if method is DarkMethod.MEAN:
         equal = np.full(len(frames), 1 / len(frames))

@@ -27,7 +27,7 @@ class DarkModels:
         epoch, anchor = choice.epoch, choice.anchor
 
         def load() -> DarkModel:
-            other = anchor and self.calibration(anchor.calibration)
+            other = self.calibration(anchor.calibration) if anchor else None
             own = self.calibration(epoch.calibration)
             return DarkModel(own, other, choice.anchor_share, with_bias)
 

@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from plat.sensor.calibration import Calibration
 from plat.sensor.drift import COMPARED_DARKS, DriftLimits, ageing_between, drift_between
 from plat.sensor.epoch import POOLING_GAP, Epoch, batches
-from plat.sensor.frame import Kind
+from plat.sensor.frame import FrameInfo, Kind
 from plat.sensor.probe import Probe
-from plat.sensor.setting import Setting, Tolerances
+from plat.sensor.setting import Readout, Setting, Tolerances
 from plat.store.darks import StoredDarks, stored_shape
-from plat.store.files import content_id
+from plat.store.files import adapter_of, content_id
 from plat.store.library import Library, StoredFrame
 from plat.store.store import Store
 from plat.workflows.screening import by_setting
@@ -28,11 +29,13 @@ def with_epochs(
     judge = _DriftJudge(store, limits, library.drifts)
     stacker = Stacker(store, address, dict(library.runs))
     measured = {epoch.basis: epoch for epoch in library.epochs}
-    epochs = []
-    for members in by_setting(darks, tolerances):
-        for frames, drift in judge.cut(members):
-            epoch = measured.get(_basis(frames)) or _measure(store, stacker, frames)
-            epochs.append(replace(epoch, drift=drift))
+    epochs: list[Epoch] = []
+    cuts = [cut for members in by_setting(darks, tolerances) for cut in judge.cut(members)]
+    for frames, drift in sorted(cuts, key=lambda cut: -len(cut[0])):
+        like = _most_like(frames[0], epochs) if len(frames) == 1 else None
+        basis = _basis(frames) + (like.calibration if like else "")
+        epoch = measured.get(basis) or _epoch(store, frames, stacker.calibrate(frames, like))
+        epochs.append(replace(epoch, drift=drift, basis=basis))
     epochs = [
         replace(epoch, drift=epoch.drift or judge.ageing(epoch, epochs, library))
         for epoch in epochs
@@ -44,11 +47,27 @@ def with_epochs(
 
 
 def _basis(frames: Frames) -> str:
-    return content_id(repr([(f.id, f.info, f.white_level_adu) for f in frames]).encode())
+    facts = [(frame.id, frame.info, frame.white_level_adu) for frame in frames]
+    return content_id(adapter_of(list[tuple[str, FrameInfo, float]]).dump_json(facts))
 
 
-def _measure(store: Store, stacker: Stacker, frames: Frames) -> Epoch:
-    calibration = stacker.calibrate(frames)
+def _most_like(dark: StoredFrame, epochs: Sequence[Epoch]) -> Epoch | None:
+    """A lone dark cannot tell its noise from its fixed pattern, but the readout's others can."""
+    alike = [
+        epoch
+        for epoch in epochs
+        if len(epoch.darks) > 1 and epoch.setting.readout == Readout.of(dark.info)
+        if epoch.bias_subtracted == ("B" in dark.info.calibration_state)
+    ]
+    date = dark.info.observed_at
+    return min(
+        alike,
+        key=lambda e: (min(e.days_from(date), 1e6) // 90, e.gain.relative_error, e.calibration),
+        default=None,
+    )
+
+
+def _epoch(store: Store, frames: Frames, calibration: Calibration) -> Epoch:
     dates = [frame.info.observed_at for frame in frames if frame.info.observed_at]
     return Epoch(
         store.put_calibration(calibration),
@@ -60,7 +79,6 @@ def _measure(store: Store, stacker: Stacker, frames: Frames) -> Epoch:
         calibration.character,
         cooled=frames[0].info.set_point_c is not None,
         bias_subtracted=calibration.bias_subtracted,
-        basis=_basis(frames),
     )
 
 

@@ -102,12 +102,11 @@ def update(
     known = {epoch.calibration for epoch in before.epochs} | {flat.flat for flat in before.flats}
     result.epochs = [epoch for epoch in library.epochs if epoch.calibration not in known]
     result.flats = [flat for flat in library.flats if flat.flat not in known]
-    result.notices += [
-        f"{epoch.setting.conditions} has {len(epoch.darks)} of the {ENOUGH_DARKS} darks needed to "
-        "measure each pixel's noise, so it is modelled. Take more."
-        for epoch in result.epochs
-        if len(epoch.darks) < ENOUGH_DARKS
-    ]
+    if few := [e.setting.conditions for e in result.epochs if len(e.darks) < ENOUGH_DARKS]:
+        result.notices.append(
+            f"Each pixel's noise is modelled, not measured, with fewer than {ENOUGH_DARKS} darks. "
+            f"Take more of: {', '.join(dict.fromkeys(few))}."
+        )
 
 
 def _merged(library: Library, taken: Sequence[Taken], result: Ingested) -> list[StoredFrame]:

@@ -51,7 +51,7 @@ class Pipeline:
         return cls(workspace, calibrator, recipe)
 
     def match(self, frame: Frame) -> Match | None:
-        return self.calibrator and self.calibrator.match(frame)
+        return self.calibrator.match(frame) if self.calibrator else None
 
     def basis(self, match: Match | None) -> str:
         """Describe all that a frame's planes depend on, other than the frame."""
@@ -99,7 +99,9 @@ class Pipeline:
         from plat.methods.denoise import denoise
 
         method, device = self.recipe.method, _device(self.recipe.device)
-        key = match and (match.release.network if method == "mlp" else match.release.calibration)
+        key = None
+        if match:
+            key = match.release.network if method == "mlp" else match.release.calibration
         if key in self._denoisers:
             return self._denoisers[key]
         if method == "mlp":

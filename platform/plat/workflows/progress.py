@@ -7,7 +7,7 @@ from typing import Any
 from tqdm import tqdm
 
 QUIET_S = 1.0
-LOG_INTERVAL_S = 15.0  # in a log file, every redraw stays
+LOG_INTERVAL_S = 5.0  # in a log file, every redraw stays
 
 
 def progress(items: Iterable[Any] | None, total: int, label: str) -> tqdm:

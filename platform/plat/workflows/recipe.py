@@ -36,4 +36,7 @@ class Recipe:
             self.options.check(self.method)
         object.__setattr__(self, "dark", DarkMethod(self.dark))
         object.__setattr__(self, "strength", float(self.strength))
-        object.__setattr__(self, "planes", tuple(name for name in PLANES if name in self.planes))
+        extensions = PLANES if self.method else PLANES[1:]
+        object.__setattr__(
+            self, "planes", tuple(name for name in extensions if name in self.planes)
+        )

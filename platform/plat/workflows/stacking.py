@@ -8,6 +8,7 @@ import numpy as np
 
 from plat.engines.dask_tasks import run_tasks
 from plat.sensor.calibration import Calibration
+from plat.sensor.epoch import Epoch
 from plat.sensor.measure import measure
 from plat.sensor.stack import Run, Stack, Survey, merge, stack, survey
 from plat.store.arrays import chunk_rows
@@ -29,7 +30,8 @@ class Stacker:
     address: str | None
     kept: dict[str, str] = field(default_factory=dict)  # the stored run of each list of darks
 
-    def calibrate(self, frames: Sequence[StoredFrame]) -> Calibration:
+    def calibrate(self, frames: Sequence[StoredFrame], like: Epoch | None = None) -> Calibration:
+        """`like` is an epoch of the same readout, which lends a lone dark its noise and gain."""
         darks = StoredDarks(self.store, frames)
         starts = range(0, max(len(frames) - LEAST_LAST_RUN + 1, 1), RUN_DARKS)
         total: Stack | None = None
@@ -43,7 +45,12 @@ class Stacker:
             del run
         assert total
         info = replace(darks.info, row_order=darks.row_order)
-        return measure(total, surveys, info, darks.converter)
+        if like:
+            known, lone = like.character, surveys[0]
+            shot_adu2 = max(lone.level_adu - known.level_adu, 0) / like.gain.e_per_adu
+            floor_adu2 = min(lone.floor_adu2, known.noise_adu**2 + shot_adu2)
+            surveys = [replace(lone, floor_adu2=floor_adu2)]
+        return measure(total, surveys, info, darks.converter, like.gain if like else None)
 
     def _run(self, darks: StoredDarks, *, keep: bool) -> Run:
         key = content_id(repr([darks.row_order, *(frame.id for frame in darks.frames)]).encode())

@@ -1,0 +1,103 @@
+"""The commands as functions, for pipelines and notebooks."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from plat.errors import UsageError
+from plat.formats.header import Overrides
+from plat.sensor.frame import Kind
+from plat.workflows import corpus
+from plat.workflows import ingest as ingesting
+from plat.workflows import train as training
+from plat.workflows.archive import process_files
+from plat.workflows.archive_manifest import Outcome
+from plat.workflows.duration import parse_duration_s
+from plat.workflows.in_memory import Image, Model
+from plat.workflows.inputs import Paths
+from plat.workflows.pipeline import Pipeline
+from plat.workflows.recipe import Recipe
+from plat.workflows.train_plan import Outcome as Trained
+from plat.workflows.train_plan import Plan
+from plat.workflows.workspace import Workspace
+
+__all__ = ["Image", "Model", "Workspace"]
+
+
+def ingest(
+    workspace: Workspace,
+    paths: Paths | str | Path,
+    camera: str,
+    *,
+    kind: str | None = None,
+    exposure_s: float | None = None,
+    temperature_c: float | None = None,
+    date: datetime | None = None,
+) -> ingesting.Ingested:
+    """Store darks, bias frames and flats, and release their calibrations. See `.errors`."""
+    overrides = Overrides(Kind(kind) if kind else None, exposure_s, temperature_c, date)
+    return ingesting.ingest(workspace, _listed(paths), camera, overrides)
+
+
+def ingest_corpus(
+    workspace: Workspace, paths: Paths | str | Path, name: str
+) -> corpus.IngestedCorpus:
+    """Store clean images to train on."""
+    return corpus.ingest_corpus(workspace, _listed(paths), name)
+
+
+def train(workspace: Workspace, camera: str, budget: str | float = "5m", **plan: Any) -> Trained:
+    """Train a camera's network, and release it if it passes the gate.
+
+    `plan` takes `corpus`, `trials`, `workers`, `device`, `seed` and `steps`.
+    """
+    outcomes = training.train(workspace, [camera], Plan(parse_duration_s(str(budget)), **plan))
+    return outcomes[0] if outcomes else Trained(camera)
+
+
+def calibrate(
+    workspace: Workspace, paths: Paths | str | Path, camera: str, out: str | Path, **options: Any
+) -> list[Outcome]:
+    """Calibrate files into a folder. Takes the options of `denoise` that apply."""
+    return denoise(workspace, paths, camera, out, method=None, **options)
+
+
+def denoise(
+    workspace: Workspace,
+    paths: Paths | str | Path,
+    camera: str | None,
+    out: str | Path,
+    *,
+    release: str | None = None,
+    compress: bool = False,
+    dry_run: bool = False,
+    exposure_s: float | None = None,
+    temperature_c: float | None = None,
+    date: datetime | None = None,
+    **recipe: Any,
+) -> list[Outcome]:
+    """Calibrate and denoise files into a folder; without a camera, they are already calibrated.
+
+    `recipe` takes `method`, `strength`, `planes`, `dark` and `device`. A file that fails has
+    that `status` in the result, and stops no other.
+    """
+    pipeline = Pipeline.of(workspace, camera, Recipe(**recipe), release)
+    overrides = Overrides(None, exposure_s, temperature_c, date)
+    return process_files(
+        pipeline, _listed(paths), out, overrides, compress=compress, dry_run=dry_run
+    )
+
+
+def load(workspace: Workspace, camera: str | None = None, *, release: str | None = None) -> Model:
+    """Pin a camera's releases, or one release. With neither, the model takes calibrated images."""
+    if release:
+        owner = workspace.registry.release(release).camera
+        if camera not in (None, owner):
+            raise UsageError(f"{release} is not a release of {camera}. Give only one of the two.")
+        camera = owner
+    return Model(Pipeline.of(workspace, camera, Recipe(), release))
+
+
+def _listed(paths: Paths | str | Path) -> Sequence[str | Path]:
+    return [paths] if isinstance(paths, str | Path) else list(paths)
