@@ -9,8 +9,9 @@ from plat.methods.strips import by_strips
 CELL_PX = 4
 LEVEL_REACH_PX = 40
 BANDS_REACH_PX = 8
-# Multiplied by these, the bands of pure noise come out near unit size.
-BAND_GAINS = (1.0, 1.5, 3.0, 3.0, 6.0, 8.0)
+# Multiplied by these, the bands of pure noise come out near unit size. Powers of two
+# divide out again exactly in any precision.
+BAND_GAINS = (1.0, 1.0, 2.0, 4.0, 8.0, 8.0)
 BANDS = len(BAND_GAINS)
 PLANES = BANDS + 2
 TINY = 1e-12
@@ -59,7 +60,10 @@ def describe(
     nearby = blur(precision.mul_(pixels)).add_(narrow, alpha=1e-6).div_(nearby_precision)
     photons = nearby.clamp(min=0).mul_(slope)
     variance = blur(usable).add_(1e-6).div_(nearby_precision).add_(photons)
-    trust = (variance / photons.add_(floor)).mul_(1.15).clamp_(max=1).mul_(usable)
+    # On a bright, sharp source the neighbours are a worse guess than even a hot pixel.
+    guess = (nearby - narrow).square_().mul_(0.1)
+    trust = (guess + variance).div_(guess.add_(photons).add_(floor))
+    trust.mul_(1.15).clamp_(max=1).mul_(usable)
     repaired = torch.lerp(nearby, pixels, trust)
 
     smooth = blur(repaired)
@@ -88,7 +92,7 @@ def to_patches(planes: Tensor, side: int) -> Tensor:
 
 
 def from_patches(patches: Tensor, side: int) -> Tensor:
-    """Turn (count, rows, columns, side * side * rest) into (count, more rows, more columns, rest)."""
+    """Spread the last axis of (count, rows, columns, side * side * rest) over finer rows."""
     count, rows, columns, _ = patches.shape
     spread = patches.reshape(count, rows, columns, side, -1).transpose(2, 3)
     return spread.reshape(count, rows * side, columns * side, -1)

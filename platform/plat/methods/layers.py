@@ -14,6 +14,8 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "silu": F.silu,
     "tanh": torch.tanh,
 }
+# oneDNN adds the bias and the activation in one pass, and on AMD multiplies twice as fast as MKL.
+CAN_FUSE = torch.backends.mkldnn.is_available() and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 
 
 @cache
@@ -37,10 +39,18 @@ class Dense(nn.Module):
         self.bias = nn.Parameter(torch.zeros(outputs))
         self.activation = activation
 
-    def forward(self, x: Tensor) -> Tensor:
-        y = F.linear(x.flatten(0, -2), self.weight.to(x.dtype), self.bias.to(x.dtype))
-        y = ACTIVATIONS[self.activation](y) if self.activation else y
-        return y.unflatten(0, x.shape[:-1])
+    def forward(self, x: Tensor, residual: Tensor | None = None) -> Tensor:
+        """A layer has an activation or a `residual` to add, not both."""
+        weights = self.weight.to(x.dtype), self.bias.to(x.dtype)
+        if CAN_FUSE and x.is_cpu and not torch.is_grad_enabled():
+            fused = torch.ops.mkldnn._linear_pointwise
+            if residual is not None:
+                return fused.binary(x, residual.contiguous(), *weights, "add")
+            name = {None: "none", "silu": "swish"}.get(self.activation, self.activation)
+            return fused(x, *weights, name, [], "none" if name == "gelu" else "")
+        y = F.linear(x.flatten(0, -2), *weights)
+        y = (ACTIVATIONS[self.activation](y) if self.activation else y).unflatten(0, x.shape[:-1])
+        return y if residual is None else y + residual
 
 
 class Block(nn.Module):
@@ -57,4 +67,4 @@ class Block(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         taps = self.taps.to(x.dtype)
         mixed = F.conv2d(x.permute(0, 3, 1, 2), taps, padding=1, groups=len(taps))
-        return x + self.project(self.expand(mixed.permute(0, 2, 3, 1)))
+        return self.project(self.expand(mixed.permute(0, 2, 3, 1)), x)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 
 import torch
 import torch.nn.functional as F
@@ -15,18 +16,18 @@ from plat.methods.seeing import STAMP_PX
 from plat.methods.strips import by_strips
 
 BOUND_SIGMAS = 5.0
-BAND_LIMIT_SIGMAS = 4.0
+BAND_LIMIT = 8.0  # in units of the band's own noise
 
 
 @dataclass(frozen=True)
 class NetworkConfig:
-    """Each scale after the first has patches of twice the side, and half again the width."""
+    """Each scale after the first has patches of twice the side, and `width` more channels."""
 
     patch_px: int = 4
     scales: int = 3
     depth: int = 4  # blocks at each scale
-    width: int = 64
-    activation: str = "relu"
+    width: int = 48
+    activation: str = "silu"
 
     def __post_init__(self) -> None:
         allowed = {
@@ -45,7 +46,7 @@ class NetworkConfig:
 
     @property
     def widths(self) -> list[int]:
-        return [self.width * (2 + scale) // 2 for scale in range(self.scales)]
+        return [self.width * (1 + scale) for scale in range(self.scales)]
 
     @property
     def grid_px(self) -> int:
@@ -56,7 +57,7 @@ class NetworkConfig:
     def reach_px(self) -> int:
         """No output depends on a pixel further away."""
         mixing = self.depth * self.patch_px * (2**self.scales - 1)
-        return -(-(features.LEVEL_REACH_PX + mixing) // self.grid_px) * self.grid_px
+        return -(-(features.LEVEL_REACH_PX + mixing) // self.grid_px) * self.grid_px + self.grid_px
 
     @property
     def block_weights(self) -> int:
@@ -65,7 +66,7 @@ class NetworkConfig:
     @property
     def multiply_adds(self) -> int:
         """For each pixel."""
-        total = float(self.width * (PLANES + BANDS + 1))
+        total = float(self.width * (PLANES + BANDS + 1) + BANDS * self.patch_px**2)
         for scale, width in enumerate(self.widths):
             resampling = 8 * width * self.widths[scale - 1] if scale else 0
             blocks = self.depth * (4 * width**2 + 9 * width)
@@ -80,7 +81,7 @@ class Network(nn.Module):
         super().__init__()
         self.config = config = config or NetworkConfig()
         area, widths = config.patch_px**2, config.widths
-        steps = list(zip(widths, widths[1:], strict=False))
+        steps = list(pairwise(widths))
 
         def blocks(width: int, count: int) -> nn.Sequential:
             return nn.Sequential(*(Block(width, config.activation) for _ in range(count)))
@@ -94,10 +95,11 @@ class Network(nn.Module):
             self.decoders = nn.ModuleList(blocks(width, config.depth - early) for width in widths)
             self.merges = nn.ModuleList(Dense(4 * fine, coarse) for fine, coarse in steps)
             self.splits = nn.ModuleList(Dense(coarse, 4 * fine, gain=0.3) for fine, coarse in steps)
-            self.head = Dense(config.width, (BANDS + 1) * area, gain=0.02)
-        gains = torch.tensor(BAND_GAINS).repeat_interleave(area)
-        self.gains: Tensor
-        self.register_buffer("gains", gains, persistent=False)
+            self.kept = Dense(config.width, BANDS * area, gain=0.02)
+            self.free = Dense(config.width, area, gain=0.02)
+        self.to_pixels: Tensor
+        to_pixels = torch.cat([torch.eye(area) / gain for gain in BAND_GAINS])
+        self.register_buffer("to_pixels", to_pixels, persistent=False)
 
     def forward(
         self, pixels: Tensor, floor: Tensor, slope: Tensor, usable: Tensor, profile: Tensor
@@ -109,9 +111,7 @@ class Network(nn.Module):
         images = pixels, floor, slope, usable
         cells = features.backdrop(*images)
         reach = features.BANDS_REACH_PX // CELL_PX
-        # Strips begin on cells, so patches larger than a cell take the whole tile at once.
-        embed = partial(self._embed, dtype)
-        parts = by_strips(embed, reach, CELL_PX**2 * (side <= CELL_PX) or 1e-9, cells, *images)
+        parts = by_strips(partial(self._embed, dtype), reach, CELL_PX**2, cells, *images)
         tokens, bands, repaired, sigma = parts
         tokens = self._mix(tokens, hints, 0)
         return by_strips(self._correct, 0, side**2, tokens, bands, repaired, sigma)[0]
@@ -119,9 +119,7 @@ class Network(nn.Module):
     def _embed(self, dtype: torch.dtype, *images: Tensor) -> tuple[Tensor, ...]:
         repaired, sigma, planes = features.describe(*images, dtype)  # type: ignore[call-arg, arg-type]
         patches = to_patches(planes, self.config.patch_px)
-        limit = (BAND_LIMIT_SIGMAS * self.gains).to(dtype)
-        bands = torch.minimum(patches[..., : len(limit)], limit).clamp_(min=-limit)
-        bands *= (1 / self.gains).to(dtype)
+        bands = patches[..., : len(self.to_pixels)].clamp(-BAND_LIMIT, BAND_LIMIT)
         compressed = patches.abs().add_(1).log_().copysign_(patches)
         return self.embed(compressed), bands, repaired, sigma
 
@@ -145,9 +143,8 @@ class Network(nn.Module):
     def _correct(self, *parts: Tensor) -> tuple[Tensor]:
         """The noise is a share of each band, plus a free term."""
         tokens, bands, repaired, sigma = parts
-        area = self.config.patch_px**2
-        kept, free = self.head(tokens).split([BANDS * area, area], -1)
-        removed = torch.addcmul(bands, bands, kept, value=-1).split(area, -1)
-        noise = F.hardtanh(sum(removed[::-1], free), -BOUND_SIGMAS, BOUND_SIGMAS)
+        removed = torch.addcmul(bands, bands, self.kept(tokens), value=-1)
+        noise = self.free(tokens, removed @ self.to_pixels.to(bands.dtype))
+        noise = F.hardtanh(noise, -BOUND_SIGMAS, BOUND_SIGMAS)
         noise = from_patches(noise, self.config.patch_px)[..., 0].float()
         return (torch.addcmul(repaired, sigma, noise, value=-1),)

@@ -22,7 +22,7 @@ from plat.simulate.residuals import random_camera, simulated_residuals
 BLOCK_PX = 160  # of a dark, and so the largest crop
 POOL = 512
 FIRST_FILL = 48
-STEPS_PER_SKY = {"cpu": 6, "cuda": 24}
+STEPS_PER_SKY = {"cpu": 4, "cuda": 24}
 SKIES_PER_BLOCK = 2
 FLUX_WEIGHT = 0.3
 
@@ -81,7 +81,7 @@ class Pairs:
 
     def _example(self, draw: Draw, *uniform: float) -> tuple[Tensor, Tensor, Tensor, list[float]]:
         which_sky, which_block, turn, brightness, misjudged, hint, other, *corners = uniform
-        newest = FIRST_FILL + draw.step // STEPS_PER_SKY.get(self.device.type, 6)
+        newest = FIRST_FILL + draw.step // STEPS_PER_SKY.get(self.device.type, 4)
         scene = self._sky(draw.seed, _recent(newest, which_sky))
         block = self._block(draw.seed, _recent(newest // SKIES_PER_BLOCK, which_block))
         sky, profile = _crop(scene.planes, draw.side_px, *corners[:2]), scene.profile

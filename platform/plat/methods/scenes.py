@@ -15,12 +15,12 @@ from plat.sensor.frame import Pixels
 from plat.simulate.sky import BRIGHTEST, scene
 
 SIDE_PX = 256
-CORPUS_SHARE = 0.3
+CORPUS_SHARE = 0.33
 OWN_NOISE = 0.06  # what is left of a corpus image's noise
 SHARES = {
-    "field": 0.36,
+    "field": 0.32,
     "galaxies": 0.17,
-    "globular": 0.16,
+    "globular": 0.20,
     "crowded": 0.09,
     "nebula": 0.09,
     "gradient": 0.03,
@@ -78,4 +78,4 @@ def corpus_scene(image: Pixels, rng: Generator) -> Pixels:
     part = part.reshape(SIDE_PX, binning, SIDE_PX, binning).mean((1, 3))
     spreads = part.reshape(SIDE_PX // 32, 32, SIDE_PX // 32, 32).std((1, 3))
     noise = max(np.percentile(spreads, 10), np.abs(part).max() * OWN_NOISE / BRIGHTEST)
-    return (part / (noise or 1) * OWN_NOISE * rng.uniform(0.6, 1.6)).astype(np.float32)
+    return (part / (noise or 1) * OWN_NOISE * rng.uniform(0.6, 1.8)).astype(np.float32)

@@ -11,12 +11,12 @@ STRIP_PIXELS = 200_000
 def by_strips(
     stage: Callable[..., tuple[Tensor, ...]], reach: int, unit_pixels: int, *inputs: Tensor
 ) -> tuple[Tensor, ...]:
-    """Return `stage(*inputs)`. Axis 1 of every tensor is a whole multiple of the first one's.
+    """Return `stage(*inputs)`. Axis 1 of every tensor holds its rows, at its own resolution.
 
     `reach` is in the first input's rows, and each of its elements covers `unit_pixels`.
     """
     rows, columns = inputs[0].shape[1:3]
-    step = max(STRIP_PIXELS // (columns * unit_pixels), 8 * reach, 1)
+    step = max(STRIP_PIXELS // (columns * unit_pixels), 8 * reach, 2) // 2 * 2
     if torch.is_grad_enabled() or inputs[0].is_cuda or rows <= step:
         return stage(*inputs)
     results: list[Tensor] = []
@@ -25,7 +25,7 @@ def by_strips(
         start, stop = max(top - reach, 0), min(bottom + reach, rows)
         parts = stage(*(_rows(each, start, stop, rows) for each in inputs))
         results = results or [
-            part.new_empty(len(part), part.shape[1] // (stop - start) * rows, *part.shape[2:])
+            part.new_empty(len(part), part.shape[1] * rows // (stop - start), *part.shape[2:])
             for part in parts
         ]
         for result, part in zip(results, parts, strict=True):
@@ -35,5 +35,5 @@ def by_strips(
 
 
 def _rows(tensor: Tensor, start: int, stop: int, total: int) -> Tensor:
-    scale = tensor.shape[1] // total
-    return tensor[:, start * scale : stop * scale]
+    rows = tensor.shape[1]
+    return tensor[:, start * rows // total : stop * rows // total]

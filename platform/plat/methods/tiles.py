@@ -14,7 +14,7 @@ class Tile:
 
 
 def tiles(shape: tuple[int, ...], side: int, halo: int, grid: int = 1) -> list[Tile]:
-    """Cover `shape` with even tiles of about `side` at most. Corners fall on multiples of `grid`."""
+    """Cover `shape` with even tiles of about `side` at most, with corners on a `grid`."""
     halo = -(-halo // grid) * grid
 
     def spans(length: int) -> list[tuple[slice, slice, slice]]:

@@ -18,6 +18,7 @@ from plat.methods.soap import Soap
 State = dict[str, Tensor]
 OPTIMISERS = ("soap", "adam", "sgd", "momentum", "adagrad", "adadelta")
 WARM_UP_STEPS = 100
+FINE_TUNING_RATE = 5e-5  # for weights that are already trained
 
 
 @dataclass(frozen=True)

@@ -24,8 +24,15 @@ def scene(
     cfa: str | None = None,
 ) -> Pixels:
     """Return float32 sky of one of `KINDS`: never negative, and without a background."""
-    psf = psf or Psf.random(rng)
-    sky = sum(layer(shape, rng, psf) for layer in KINDS[kind])
+    softening_px = 0.0
+    if psf is None:
+        psf = Psf.random(rng)
+        # Optics, guiding and pixels remove fine detail that a Moffat profile keeps.
+        share = rng.uniform(0.3, 0.75) * (rng.random() < 0.6 and kind != "saturated")
+        softening_px = share * psf.fwhm_px / 2.355
+        psf = replace(psf, fwhm_px=psf.fwhm_px * (1 - share**2) ** 0.5)
+    layers = sum(layer(shape, rng, psf) for layer in KINDS[kind])
+    sky = ndimage.gaussian_filter(layers, softening_px)
     sky = np.clip(sky, 0, BRIGHTEST).astype(np.float32)
     return coloured(sky, cfa, rng) if cfa else sky
 
@@ -90,12 +97,12 @@ def _crowd(shape: Shape, rng: Generator, psf: Psf) -> Pixels:
 
 def _globular(shape: Shape, rng: Generator, psf: Psf) -> Pixels:
     core_px = min(shape) * rng.uniform(0.06, 0.3)
-    count = int(min(_log_uniform(rng, 2, 12) * (core_px / psf.fwhm_px) ** 2, 1e5)) + 300
+    count = int(min(_log_uniform(rng, 2, 20) * (core_px / psf.fwhm_px) ** 2, 1e5)) + 300
     middle = rng.uniform(0.2, 0.8, 2) * shape
     centres = middle + core_px * rng.standard_normal((count, 2)) / np.sqrt(
         rng.chisquare(2, (count, 1))
     )
-    faintest = _log_uniform(rng, 0.3, 6)
+    faintest = _log_uniform(rng, 0.3, 15)
     peaks = _peaks(rng, count, faintest, rng.uniform(0.7, 1.2))
     unresolved = Psf(1.5 * core_px, beta=1.6).profile(*_axes(shape, middle, 0))
     stars = draw_stars(shape, centres, peaks, psf, faintest=0.01)
