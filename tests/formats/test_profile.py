@@ -66,6 +66,7 @@ def test_a_profile_saved_by_notepad_is_read(tmp_path):
         ("[fixed]\ne_per_adu = 1,2", r"line 2.*Mend `e_per_adu = 1,2`"),
         ("[[amplifiers]]\ndata = '[1:4,1:6]'\n[[amplifiers]]\ndata = '5:8'", "line 4: .*x1:x2"),
         ("[[amplifiers]]\ndate = '[1:4,1:6]'", "line 2: .*`amplifiers.date`.*`data`"),
+        ("[keywords]\ndate = 'UTDATE, UTC'", "line 2: `keywords.date`: .*not a FITS keyword"),
         ("format = 2", "line 1: `format`"),
     ],
 )

@@ -1,4 +1,6 @@
+import os
 import shutil
+import sys
 from datetime import UTC, datetime
 
 import numpy as np
@@ -47,6 +49,13 @@ def test_exposure_iso_date_and_temperature_come_from_exif(tmp_path):
     assert (info.exposure_s, info.gain_setting, info.temperature_c) == (301.3, 800, -4.5)
     assert info.observed_at == datetime(2024, 3, 9, 21, 30, 15, tzinfo=UTC)
     assert info.instrument == "Testcam"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow only Unicode names")
+def test_a_name_in_latin_1_is_no_obstacle(tmp_path):
+    path = write_dng(tmp_path / os.fsdecode(b"\xe9t\xe9.dng"), counts(48, 72))
+
+    assert np.array_equal(read_one(path).pixels, counts(48, 72))
 
 
 def test_what_is_not_recorded_is_unknown_and_not_zero_or_1970(tmp_path):

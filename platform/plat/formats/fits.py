@@ -40,7 +40,7 @@ def open_fits(content: Content, resources: ExitStack) -> list[Stack]:
             image.count,
             colours=None if image.axes[-3:-2] == (3,) else False,
             name=str(image.header.get("PLATCHIP") or _label(image)),
-            read_variance=uncertainty and partial(_variance, file, uncertainty),
+            read_variance=partial(_variance, file, uncertainty) if uncertainty else None,
         )
         stacks.append(stack)
     return stacks

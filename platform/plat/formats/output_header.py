@@ -117,7 +117,7 @@ def _standard_date(stated: str) -> str | None:
     day, moment = values.calendar_day(stated), values.moment(stated)
     if day and _STANDARD_DATE.fullmatch(stated):
         return stated
-    return values.fits_date(moment) if moment else day and day.isoformat()
+    return values.fits_date(moment) if moment else day.isoformat() if day else None
 
 
 def _geometry(info: FrameInfo, origin: tuple[int, int], height: int) -> Iterator[Card]:

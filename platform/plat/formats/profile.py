@@ -1,6 +1,7 @@
 """What a camera's headers leave out, misspell or get wrong."""
 
 import difflib
+import re
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -17,6 +18,7 @@ from pydantic import (
 )
 
 from plat.formats import values
+from plat.formats.cards import printable
 from plat.formats.keywords import KEYWORDS
 from plat.formats.toml import load_toml
 from plat.sensor.frame import Kind, Region, RowOrder
@@ -43,6 +45,13 @@ def _meaning(name: str) -> str:
     return name
 
 
+def _keyword(name: str) -> str:
+    keyword = " ".join(printable(name).upper().split()).removeprefix("HIERARCH ")
+    if not re.fullmatch(r"[\w-]+([ .][\w-]+)*", keyword):
+        raise ValueError(f"{name!r} is not a FITS keyword. Write several as a list")
+    return keyword
+
+
 def _spellings(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
@@ -50,9 +59,7 @@ def _spellings(value: object) -> object:
 Positive = Annotated[StrictFloat, Field(gt=0)]
 NotNegative = Annotated[StrictFloat, Field(ge=0)]
 Section = Annotated[Region, BeforeValidator(_section)]
-Keyword = Annotated[
-    str, AfterValidator(lambda name: name.strip().upper().removeprefix("HIERARCH "))
-]
+Keyword = Annotated[str, AfterValidator(_keyword)]
 Spellings = Annotated[tuple[Keyword, ...], BeforeValidator(_spellings)]
 
 

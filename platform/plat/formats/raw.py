@@ -20,7 +20,8 @@ def open_raw(content: Content, resources: ExitStack) -> list[Stack]:
     tags = exif.read_tags(path)
     content.require(_stated_end(tags))
     try:
-        raw = resources.enter_context(rawpy.imread(str(path)))
+        with path.open("rb") as file:  # by name, LibRaw takes only UTF-8
+            raw = resources.enter_context(rawpy.imread(file))
         raw.unpack()
     except LibRawTooBigError as error:
         raise PlatError(f"past the limit of {MAX_FRAME_PIXELS:,} pixels in a frame.") from error

@@ -104,7 +104,7 @@ def time_of_day(value: object) -> timedelta | None:
 
 def midnight(value: object) -> datetime | None:
     day = calendar_day(value)
-    return day and datetime(day.year, day.month, day.day, tzinfo=UTC)
+    return datetime(day.year, day.month, day.day, tzinfo=UTC) if day else None
 
 
 def moment(value: object) -> datetime | None:

@@ -7,7 +7,7 @@ from io import BytesIO
 from typing import Any
 
 import matplotlib
-from matplotlib import dates, ticker
+from matplotlib import dates, rcsetup, ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -25,7 +25,7 @@ _STYLE: dict[Any, Any] = {
     "font.sans-serif": ["Helvetica", "Arial", "Liberation Sans", "DejaVu Sans"],
     "text.parse_math": False,
     "date.converter": "concise",
-    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=COLOURS),
+    "axes.prop_cycle": rcsetup.cycler(color=COLOURS),
     **dict.fromkeys(["axes.spines.top", "axes.spines.right", "axes.spines.left"], False),
     **dict.fromkeys(["axes.labelcolor", "xtick.labelcolor", "ytick.labelcolor"], GREY),
     **dict.fromkeys(["axes.edgecolor", "xtick.color"], "#b9c1d0"),

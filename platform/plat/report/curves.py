@@ -48,7 +48,7 @@ def ageing(camera: CameraStatus) -> Gallery | None:
     shown = sorted(darks, key=lambda s: (-len(s.epochs), -s.latest.darks))[:MOST_SETTINGS]
     if not any(len(setting.epochs) > 1 for setting in shown):
         return None
-    figures = []
+    figures: list[Figure] = []
     for field, title, unit in _AGEING:
         series = {}
         for setting in shown:

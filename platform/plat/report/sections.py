@@ -111,7 +111,7 @@ def camera_section(camera: CameraStatus, evidence: Evidence) -> Section:
         *_part("Studies", [{"Study": link} for link in evidence.studies]),
     ]
     anchor, badge = _anchor(camera.camera), _badge(camera.state)
-    shown = camera.main_setting and camera.main_setting.setting
+    shown = camera.main_setting.setting if camera.main_setting else ""
     subtitle = " \N{MIDDLE DOT} ".join(filter(None, [camera.description, shown]))
     return Section(camera.camera, blocks, anchor, subtitle, badge)
 

@@ -118,4 +118,4 @@ def without_camera(rows: Rows) -> Rows:
 
 
 def day(time: datetime | None) -> str | None:
-    return time and f"{time:%Y-%m-%d}"
+    return f"{time:%Y-%m-%d}" if time else None

@@ -53,7 +53,7 @@ def _camera_status(workspace: Workspace, camera: str) -> CameraStatus:
         darks_until=max((e.darks_until for e in library.epochs if e.darks_until), default=None),
         releases=len(releases),
         network="trained" if lead and lead.training else "base",
-        retrain=need and need.reason,
+        retrain=need.reason if need else None,
         settings=tuple(_setting_status(epochs, described) for epochs in settings),
         flats=tuple(
             FlatStatus(each.flat, each.info.filter, len(each.frames), each.info.observed_at)
@@ -110,8 +110,8 @@ def _described(
             release = standing.get(epoch.calibration)
             described[epoch.calibration] = EpochStatus(
                 calibration=epoch.calibration,
-                release=release and release.id,
-                network=release and ("trained" if release.training else "base"),
+                release=release.id if release else None,
+                network=("trained" if release.training else "base") if release else None,
                 darks=len(epoch.darks),
                 darks_from=epoch.darks_from,
                 darks_until=epoch.darks_until,

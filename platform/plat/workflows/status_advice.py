@@ -28,7 +28,8 @@ class Adviser:
     def advise(self, lights: Sequence[Lights]) -> list[Advice]:
         """The most urgent first, and each setting once."""
         usable = [e for epochs in self.settings for e in epochs if e.calibration in self.released]
-        found, in_demand = [], set()
+        found: list[Advice] = []
+        in_demand: set[str] = set()
         for each in sorted(lights, key=lambda each: -each.count):
             try:
                 choice = choose(each.latest, usable, self.tolerances, self.camera)[0]
