@@ -38,7 +38,7 @@ def calendar(fleet: Sequence[CameraStatus]) -> Figure | None:
         axes.set_ylim(len(fleet) - 0.4, -0.6)
         date_axis(axes, 12)
 
-    size_in = 11, 0.6 + 0.25 * len(fleet)
+    size_in = 11, 0.9 + 0.25 * len(fleet)
     return Figure(chart(draw, size_in), "Darks in time") if any(spans.values()) else None
 
 

@@ -122,7 +122,7 @@ def _headline(camera: CameraStatus, evidence: Evidence) -> list[Block]:
     epoch, marks = setting.latest, next(iter(evidence.marks.values()), {})
     flux = marks.get("flux_snr_20")
     values = {
-        "Gain, e-/ADU": epoch.e_per_adu,
+        f"e-/ADU ({epoch.gain_source})": epoch.e_per_adu,
         "Read noise, e-": epoch.read_noise_e,
         "Dark current, e-/s": epoch.dark_current_e_per_s,
         "Noise, ADU": epoch.noise_adu,
