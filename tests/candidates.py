@@ -14,7 +14,14 @@ from plat.workflows.train_plan import Plan
 
 FACTS = {"job": None, "corpus": None, "seed": 0, "trials": 1, "steps": 1, "parameters": {}}
 # Lets through any network that is not broken, for tests of what happens around the gate.
-LENIENT = "[gate]\nmin_gain_db = -3\nmax_scene_loss_db = 10\nmax_flux_bias = 0.5\n"
+LENIENT = """[gate]
+min_gain_db = -3
+max_scene_loss_db = 10
+max_flux_bias = 0.5
+max_faint_flux_loss = 0.9
+max_width_change = 0.2
+max_centroid_shift_px = 0.2
+"""
 
 
 def disturbed(scale, seed=0):

@@ -6,12 +6,13 @@ import signal
 import socket
 import subprocess
 import sys
-import time
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 import s3fs
+
+from processes import wait_for
 
 INFRA = Path(__file__).parents[2] / "infra"
 HOST = "127.0.0.1"
@@ -25,14 +26,6 @@ def free_ports(count):
     for each in sockets:
         each.close()
     return ports
-
-
-def wait_for(condition, what, seconds=180):
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline, f"waited in vain for {what}"
-        time.sleep(0.05)
-    return found
 
 
 def listening(port, host=HOST):
@@ -103,7 +96,7 @@ class Services:
         self._start_ray()
         for name, sign in [("ray-node", "runtime started"), ("dask-2", "Registered")]:
             log = self.folder / f"{name}.log"
-            wait_for(lambda: sign in log.read_text(), name, 60)  # noqa: B023
+            wait_for(lambda: sign in log.read_text(), name)  # noqa: B023
         self.bucket.makedirs("plat", exist_ok=True)
 
     def start_mlflow(self):

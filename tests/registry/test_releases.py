@@ -12,8 +12,9 @@ from plat import Workspace
 from plat.cli import app
 from plat.errors import PlatError, UsageError
 from plat.registry import versions
+from plat.registry.registry import RECORD
 from plat.registry.release import State
-from plat.registry.tables import Tables, migrated_database
+from plat.registry.tables import ADD_VERSION, SET_TAG, Tables, migrated_database
 from plat.workflows.models import current_releases
 from plat.workflows.models_edit import promote, revoke, rollback
 
@@ -170,8 +171,13 @@ def test_mlflow_reads_the_rows_that_plat_writes_and_the_reverse(site):
 
 def test_the_release_in_force_is_right_among_two_thousand(site):
     registry, (first,) = site.workspace.registry, in_use(site)
-    for turn in range(2, 2001):
-        last = registry.save(replace(first, network=f"{turn:024}", turn=turn, version=0))
+    with closing(sqlite3.connect(registry.database)) as connection, connection:  # one flush
+        for turn in range(2, 2001):
+            last = replace(first, network=f"{turn:024}", turn=turn)
+            row = dict.fromkeys(["description", "source", "run_id"], "")
+            connection.execute(ADD_VERSION, row | {"name": "cam", "version": turn, "now": turn})
+            record = RECORD.dump_json(last).decode()
+            connection.execute(SET_TAG, ("cam", turn, versions.RECORD_TAG, record))
 
     assert current_releases(site.workspace, "cam")[first.calibration].id == last.id
     assert len(json.loads(models(site, "list", "--json"))) == 2000

@@ -46,7 +46,7 @@ def test_a_worse_network_is_listed_with_the_reason_and_never_used(observatory):
 
 
 def test_a_better_network_is_released_and_too_few_darks_are_marked(observatory):
-    site = site_with(observatory, darks=2)
+    site = site_with(observatory, darks=2, policy=LENIENT.replace("= -3", "= 0"))
     enter(site, disturbed(0.5))
 
     (release,) = submit(site, disturbed(0.001))
