@@ -1,6 +1,7 @@
 """The command line: parse, call one workflow, print."""
 
 import logging
+import os
 import signal
 import sys
 from typing import Annotated
@@ -82,6 +83,8 @@ def main() -> None:
     log = logging.getLogger("plat")
     log.handlers, log.propagate = [_Messages()], False
     log.setLevel(logging.INFO)
+    # NumPy's matrices are tiny here, and its idle threads would take cores from the real work.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Unwinding stops Ray and removes partial files, as Ctrl-C does.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:

@@ -35,7 +35,8 @@ def run_tasks(
             receive(items[index], result)
 
     graph = {("task", index): (task, index) for index in range(len(items))}
-    get(graph, list(graph), num_workers=min(CPU_COUNT, MOST_THREADS))
+    # One more than there are cores keeps them busy while a task waits for the disk.
+    get(graph, list(graph), num_workers=min(CPU_COUNT + 1, MOST_THREADS))
 
 
 def _on_cluster(

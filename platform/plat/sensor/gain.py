@@ -1,7 +1,6 @@
 """Electrons per ADU. Headers often misstate it, so every source carries its uncertainty."""
 
 import numpy as np
-from scipy.special import gammaincinv
 
 from plat.sensor.calibration import Gain
 from plat.sensor.frame import Pixels
@@ -38,7 +37,7 @@ def gain_from_hot_pixels(
     if len(signal_adu) < 20:
         return None
     # The median of a variance from few samples runs low, by a known factor.
-    median_ratio = gammaincinv(freedom / 2, 0.5) / (freedom / 2)
+    median_ratio = (1 - 2 / (9 * freedom)) ** 3
     slope = float(np.median((variance_adu2 / median_ratio - floor_adu2) / signal_adu))
     if slope <= 0:
         return None

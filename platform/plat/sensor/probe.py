@@ -27,6 +27,19 @@ class Probe:
     def excess(self) -> Pixels:
         return peaks(self.window)
 
+    @cached_property
+    def noise_adu(self) -> float:
+        """The scatter of `excess`."""
+        return sigma_of(sample(self.excess, 1 << 13))
+
+    @cached_property
+    def steps(self) -> tuple[Pixels, float]:
+        """Some differences of like-coloured neighbours, scaled to one pixel's noise; its sigma."""
+        right, left = (sample(self.window[:, side], 1 << 15) for side in np.s_[2:, :-2])
+        steps = np.nan_to_num((right.astype(np.float32) - left) / 2**0.5, posinf=0, neginf=0)
+        level, sigma = clipped_moments(steps[::8])
+        return steps - np.float32(level), sigma
+
 
 def window_rows(shape: tuple[int, ...]) -> slice:
     """Return rows that are symmetric about the centre, so either row order gives the same."""
@@ -53,7 +66,8 @@ def peaks(window: Pixels) -> Pixels:
     near_left, near_right = padded[:, 2:-6], padded[:, 6:-2]
     far = np.minimum(padded[:, :-8], padded[:, 8:])
     median = np.clip(far, np.minimum(near_left, near_right), np.maximum(near_left, near_right))
-    excess = np.nan_to_num(padded[:, 4:-4] - median, nan=0, posinf=0, neginf=0).ravel()
+    excess = (padded[:, 4:-4] - median).ravel()
+    excess[~np.isfinite(excess)] = 0
     return excess - np.float32(clipped_moments(sample(excess, 1 << 12))[0])
 
 
@@ -88,13 +102,14 @@ def temporal_variances(probes: Sequence[Probe]) -> Pixels:
     """Return the variance that each dark does not share with the others. NaN for a lone dark."""
     if len(probes) < 2:
         return np.full(len(probes), np.nan)
-    pairs = [np.diff(probe.window[:, ::2].astype(np.float32)) / np.sqrt(2) for probe in probes]
-    steps = np.nan_to_num([sample(pair, 1 << 15) for pair in pairs], posinf=0, neginf=0)
-    steps -= np.median(steps, axis=1, keepdims=True)
-    sigmas = np.array([[sigma_of(row[:4096])] for row in steps])
+    steps = np.array([probe.steps[0] for probe in probes])
+    sigmas = np.array([[probe.steps[1]] for probe in probes], np.float32)
     calm = (np.abs(steps) <= 5 * sigmas).mean(axis=0) > 0.9
     if calm.sum() < 2:
         return np.full(len(probes), np.nan)
-    covariance = np.cov(steps.clip(-5 * sigmas, 5 * sigmas)[:, calm])
+    steps = np.ascontiguousarray(steps.clip(-5 * sigmas, 5 * sigmas)[:, calm], np.float32)
+    steps -= steps.mean(axis=1, keepdims=True)
+    # On a busy machine, BLAS's threads spin for far longer than this takes without them.
+    covariance = np.einsum("ik,jk->ij", steps, steps) / (steps.shape[1] - 1)
     shared = np.where(np.eye(len(probes)), np.nan, covariance)
     return np.maximum(np.diag(covariance) - np.nanmedian(shared, axis=1), 0)

@@ -41,11 +41,9 @@ def dark_faults(
     """Judge one setting's darks, in date order. `known` darks define this sensor's pattern."""
     faults: list[str | None] = [None] * len(probes)
     enough = len(probes) >= ENOUGH_DARKS
-    pattern = _excess_of(known or probes) if known or enough else None
+    foreign = _foreign_to(known or probes) if known or enough else lambda _: None
     for index, probe in enumerate(probes):
-        faults[index] = _cooler_reading(infos[index]) or _blank(probe)
-        if pattern is not None and not faults[index]:
-            faults[index] = _foreign(probe.excess, pattern)
+        faults[index] = _cooler_reading(infos[index]) or _blank(probe) or foreign(probe)
 
     def judge(
         indices: Sequence[int], test: Callable[[Sequence[Probe], FrameInfo], list[str | None]]
@@ -63,11 +61,6 @@ def dark_faults(
     return faults
 
 
-def _excess_of(probes: Sequence[Probe]) -> Pixels:
-    chosen = np.unique(np.linspace(0, len(probes) - 1, 5).round().astype(int))
-    return typical([probes[index].excess for index in chosen])
-
-
 def _cooler_reading(info: FrameInfo) -> str | None:
     reading, aim = info.temperature_c, info.set_point_c
     # Some programs write a set point of zero for a camera that has no cooler.
@@ -80,23 +73,20 @@ def _blank(probe: Probe) -> str | None:
     return None if np.isfinite(probe.window).any() else "it holds no finite pixel"
 
 
-def _foreign(excess: Pixels, pattern: Pixels) -> str | None:
+def _foreign_to(known: Sequence[Probe]) -> Callable[[Probe], str | None]:
     """Ageing adds hot pixels, so one of the two patterns still holds the other."""
+    pattern = typical([probe.excess for probe in known])
+    hot, noise_adu = hottest(pattern, 50), sigma_of(sample(pattern, 1 << 13))
 
-    def share_found(of: Pixels, within: Pixels) -> float | None:
-        hot = hottest(of, 50)
-        if len(hot) < LEAST_HOT_PIXELS:
+    def fault(probe: Probe) -> str | None:
+        if len(hot) < LEAST_HOT_PIXELS or np.mean(probe.excess[hot] > 3 * probe.noise_adu) > 0.3:
             return None
-        return float(np.mean(within[hot] > 3 * sigma_of(sample(within, 1 << 13))))
+        own = hottest(probe.excess, 50)
+        if len(own) >= LEAST_HOT_PIXELS and np.mean(pattern[own] > 3 * noise_adu) > 0.3:
+            return None
+        return "its hot pixels are not this sensor's: another camera, or a flipped frame"
 
-    found = share_found(pattern, excess)
-    if found is None or found > 0.3 or (share_found(excess, pattern) or 0) > 0.3:
-        return None
-    return "its hot pixels are not this sensor's: another camera, or a flipped frame"
-
-
-def _noise_of(probe: Probe) -> float:
-    return sigma_of(sample(probe.excess, 1 << 13))
+    return fault
 
 
 def _uneven_light(probes: Sequence[Probe], _: FrameInfo) -> list[str | None]:
@@ -104,7 +94,7 @@ def _uneven_light(probes: Sequence[Probe], _: FrameInfo) -> list[str | None]:
     thumbnails -= np.median(thumbnails, axis=1, keepdims=True)
     usual = np.median(thumbnails, axis=0)
     rest = thumbnails - usual
-    noise = float(np.median([_noise_of(probe) for probe in probes[:9]]))
+    noise = float(np.median([probe.noise_adu for probe in probes[:9]]))
     if np.ptp(usual) > noise:
         # Glow grows and fades with temperature and age, and is no leak.
         strengths = (rest @ usual / (usual @ usual)).clip(-1, 1)

@@ -7,7 +7,6 @@ whole while scatter that noise explains is removed.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import gammainc
 
 from plat.sensor.frame import Pixels
 
@@ -48,6 +47,8 @@ def shrink_ratios(ratios: Pixels, table: Table) -> Pixels:
 
 def ratio_posterior(ratios: Pixels, freedom: int) -> Table:
     """Fit the table for `shrink_ratios` to variances with `freedom` degrees of freedom."""
+    from scipy.special import gammainc
+
     truths = np.geomspace(0.5, 512, 81)
     edges = np.concatenate([[0], np.exp((LOG_RATIOS[1:] + LOG_RATIOS[:-1]) / 2), [np.inf]])
     likelihood = np.diff(gammainc(freedom / 2, freedom / 2 * edges[:, None] / truths), axis=0)
@@ -68,6 +69,7 @@ def _posterior(bins: Pixels, likelihood: Pixels, prior: Pixels) -> Pixels:
     # A few imagined pixels keep a small sample from ruling anything out.
     imagined = weights = 5 * prior / prior.sum()
     for _ in range(ITERATIONS):
-        weights = weights * (counts / (likelihood @ weights) @ likelihood) + imagined
+        shares = counts / np.einsum("bt,t->b", likelihood, weights)
+        weights = weights * np.einsum("b,bt->t", shares, likelihood) + imagined
     joint = likelihood * weights
     return joint / joint.sum(axis=1, keepdims=True)

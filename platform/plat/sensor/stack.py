@@ -138,7 +138,8 @@ def _second_level(deviations: Pixels, limit: Pixels) -> Pixels:
 def _at_one_temperature(darks: Pixels, run: Survey) -> Pixels:
     darks = darks.astype(np.float32)
     shifts = np.array(run.shifts_adu, np.float32)[:, None, None]
-    median = np.nan_to_num(np.median(darks - shifts, axis=0), nan=run.level_adu)
+    usual = np.argsort(np.abs(np.subtract(run.scales, 1)), kind="stable")[:7]
+    median = np.nan_to_num(np.median(darks[usual] - shifts[usual], axis=0), nan=run.level_adu)
     thermal = median - smooth_part(median)
     thermal[thermal < 1.5 * np.sqrt(run.floor_adu2)] = 0
     for dark, scale in zip(darks, run.scales, strict=True):

@@ -1,24 +1,26 @@
-"""Images as Zarr arrays, each one checksummed shard. A damaged one is never read as pixels."""
+"""Images as Zarr v3 arrays, each one checksummed shard. A damaged one is never read as pixels.
 
+Any Zarr library opens them. The shard is laid out here because zarr-python reads a missing one
+as zeros, flushes nothing to the disk, and spends four fifths of a read outside the codec.
+"""
+
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
+import google_crc32c
 import numpy as np
+from imagecodecs import blosc_decode, blosc_encode
 
 from plat.errors import PlatError
 from plat.sensor.frame import Pixels
-from plat.store.files import Location, content_id, write_whole
+from plat.store.files import Location, content_id, staged, write_whole
 
 CHUNK_PIXELS = 1 << 20
-METADATA = "zarr.json"
-SHARD = "c.0.0"
-
-
-class Damaged(PlatError):
-    """Stored data fails its checksum, or is missing."""
+METADATA, SHARD = "zarr.json", "c.0.0"
+CHECKSUM_BYTES, INDEX_TYPE = 4, np.dtype("<u8")
 
 
 def chunk_rows(shape: tuple[int, ...]) -> int:
@@ -28,35 +30,18 @@ def chunk_rows(shape: tuple[int, ...]) -> int:
 
 
 def write_array(location: Location, pixels: Pixels) -> None:
-    import zarr
-    from zarr.codecs import BloscCodec, Crc32cCodec
-
-    rows, columns = chunk_rows(pixels.shape), pixels.shape[1]
-    # Zarr's own writes are not flushed to the disk, so it only encodes here.
-    encoded: dict[str, Any] = {}
-    array = zarr.create_array(
-        encoded,
-        shape=pixels.shape,
-        dtype=pixels.dtype,
-        chunks=(rows, columns),
-        shards=(-(-len(pixels) // rows) * rows, columns),
-        compressors=[BloscCodec(cname="lz4", clevel=1, shuffle="bitshuffle"), Crc32cCodec()],
-        chunk_key_encoding={"name": "default", "separator": "."},
-        config={"write_empty_chunks": True},
-    )
-    array[:] = pixels
-    array.attrs["check"] = _check_of(array)
-    for name in SHARD, METADATA:
-        write_whole(location / name, encoded[name].as_numpy_array().data)
-
-
-def _check_of(array: Any) -> str:
-    """Checksums cover the chunks, but not what says how to read them."""
-    order = getattr(array.serializer.endian, "value", array.serializer.endian)
-    order = order if array.dtype.itemsize > 1 else None
-    return content_id(
-        repr((array.shape, array.chunks, array.shards, array.dtype.name, order)).encode()
-    )
+    rows, stored = chunk_rows(pixels.shape), pixels.dtype.newbyteorder("<")
+    index = []
+    with staged(location / SHARD) as path, path.open("wb") as shard:
+        for top in range(0, len(pixels), rows):
+            band = np.ascontiguousarray(pixels[top : top + rows], stored)
+            band = np.pad(band, ((0, rows - len(band)), (0, 0))) if len(band) < rows else band
+            packed = blosc_encode(band, 1, compressor="lz4", shuffle="shuffle", numthreads=1)
+            index.append((shard.tell(), shard.write(packed) + shard.write(_checksum(packed))))
+        table = np.array(index, INDEX_TYPE).tobytes()
+        shard.write(table + _checksum(table))
+    metadata = _metadata(list(pixels.shape), pixels.dtype.name, rows)
+    write_whole(location / METADATA, json.dumps(metadata).encode())
 
 
 class StoredArray:
@@ -65,41 +50,91 @@ class StoredArray:
     def __init__(self, location: Location) -> None:
         self.location = location
 
-    def __reduce__(self) -> tuple[type, tuple[Location]]:
-        return StoredArray, (self.location,)
-
     @property
     def shape(self) -> tuple[int, int]:
-        return self._array.shape
+        return self._layout[0]
 
-    def __getitem__(self, where: Any) -> Pixels:
-        with self._checked():
-            pixels = np.asarray(self._array[where])
-            # Zarr reads a missing shard as zeros.
-            (self.location / SHARD).stat()
-            return pixels
+    @property
+    def dtype(self) -> np.dtype:
+        return self._layout[1]
+
+    def __getitem__(self, where: slice | tuple[slice, slice]) -> Pixels:
+        rows, columns = where if isinstance(where, tuple) else (where, slice(None))
+        (height, width), dtype, band_rows = self._layout
+        if not (wanted := range(height)[rows]):
+            return np.empty((0, width), dtype)[:, columns]
+        ends = sorted([wanted[0] // band_rows, wanted[-1] // band_rows])
+        bands = np.empty((ends[1] - ends[0] + 1, band_rows, width), dtype.newbyteorder("<"))
+        with self._checked(), (self.location / SHARD).open("rb") as shard:
+            size = -(-height // band_rows) * 2 * INDEX_TYPE.itemsize + CHECKSUM_BYTES
+            shard.seek(max(shard.seek(0, 2) - size, 0))
+            index = np.frombuffer(_read_checked(shard, size), INDEX_TYPE).reshape(-1, 2).tolist()
+            for band, (offset, length) in zip(bands, index[ends[0] : ends[1] + 1], strict=True):
+                shard.seek(offset)
+                out = band.view(np.uint8).ravel()
+                if len(blosc_decode(_read_checked(shard, length), numthreads=1, out=out)) < len(out):
+                    raise damaged(self.location)
+        held = bands.reshape(-1, width).astype(dtype, copy=False)
+        return held[wanted[0] - ends[0] * band_rows :: wanted.step][: len(wanted), columns]
 
     @cached_property
-    def _array(self) -> Any:
-        import zarr
-
+    def _layout(self) -> tuple[tuple[int, int], np.dtype, int]:
         with self._checked():
-            where = self.location if isinstance(self.location, Path) else str(self.location)
-            array = zarr.open_array(where, mode="r", zarr_format=3)
-            if array.attrs["check"] != _check_of(array):
+            found = json.loads((self.location / METADATA).read_bytes())
+            shape, name = found["shape"], found["data_type"]
+            rows = found["codecs"][0]["configuration"]["chunk_shape"][0]
+            if found != _metadata(shape, name, rows):
                 raise damaged(self.location)
-            return array
+            return tuple(shape), np.dtype(name), rows
 
     @contextmanager
     def _checked(self) -> Iterator[None]:
         try:
             yield
-        except (FileNotFoundError, ValueError, KeyError, TypeError, RuntimeError) as error:
+        except (FileNotFoundError, ValueError, LookupError, TypeError, ArithmeticError) as error:
             raise damaged(self.location) from error
 
 
-def damaged(location: Location) -> Damaged:
-    return Damaged(
+def damaged(location: Location) -> PlatError:
+    return PlatError(
         f"{location} is damaged or missing. Run `plat verify`, then restore it from a backup "
         "or run `plat ingest --rebuild` on the original files."
     )
+
+
+def _checksum(content: bytes) -> bytes:
+    return google_crc32c.value(content).to_bytes(CHECKSUM_BYTES, "little")
+
+
+def _read_checked(shard: Any, length: int) -> bytes:
+    content = shard.read(length - CHECKSUM_BYTES)
+    if shard.read(CHECKSUM_BYTES) != _checksum(content):
+        raise ValueError("wrong checksum")
+    return content
+
+
+def _metadata(shape: list[int], dtype: str, rows: int) -> dict[str, Any]:
+    def named(name: str, **configuration: Any) -> dict[str, Any]:
+        return {"name": name, "configuration": configuration} if configuration else {"name": name}
+
+    little, crc, size = named("bytes", endian="little"), named("crc32c"), np.dtype(dtype).itemsize
+    blosc = named("blosc", cname="lz4", clevel=1, shuffle="shuffle", typesize=size, blocksize=0)
+    sharding = named(
+        "sharding_indexed",
+        chunk_shape=[rows, shape[1]],
+        codecs=[little, blosc, crc],
+        index_codecs=[little, crc],
+        index_location="end",
+    )
+    return {
+        "zarr_format": 3,
+        "node_type": "array",
+        "shape": shape,
+        "data_type": dtype,
+        "chunk_grid": named("regular", chunk_shape=[-(-shape[0] // rows) * rows, shape[1]]),
+        "chunk_key_encoding": named("default", separator="."),
+        "fill_value": 0,
+        "codecs": [sharding],
+        # Zarr's checksums cover the chunks, but not what says how to read them.
+        "attributes": {"plat_format": 1, "check": content_id(repr((shape, dtype, rows)).encode())},
+    }

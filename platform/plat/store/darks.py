@@ -1,6 +1,7 @@
 """Stored frames of one setting, read in one orientation."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -28,7 +29,7 @@ class StoredDarks:
         turned = is_turned(info, self.row_order)
         return upside_down(Frame(np.empty((0, 0)), info)).info if turned else info
 
-    @property
+    @cached_property
     def shape(self) -> tuple[int, int]:
         return stored_shape(self.frames[0])
 
@@ -47,12 +48,16 @@ class StoredDarks:
 
     def block(self, rows: slice) -> Pixels:
         """Return some rows of every frame, in the shape (frames, rows, columns)."""
-        return np.stack([self.read(index, rows) for index in range(len(self.frames))])
+        shape = len(self.frames), len(range(self.shape[0])[rows]), self.shape[1]
+        block = np.empty(shape, np.result_type(*(array.dtype for array in self._arrays)))
+        for index in range(len(block)):
+            block[index] = self.read(index, rows)
+        return block
 
     def probe(self, index: int) -> Probe:
         frame = self.frames[index]
         thumbnail = np.array(frame.thumbnail)[:: -1 if is_turned(frame.info, self.row_order) else 1]
-        return Probe(self.read(index, window_rows(self.shape)), thumbnail)
+        return Probe(self.read(index, window_rows(self.shape)).copy(), thumbnail)
 
     def probes(self) -> list[Probe]:
         return [self.probe(index) for index in range(len(self.frames))]
