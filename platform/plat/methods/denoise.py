@@ -2,18 +2,18 @@
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
+from plat.methods.blind import BlindImage
+from plat.methods.colour import Mosaic
 from plat.methods.network import Network
-from plat.methods.seeing import star_profile, star_stamps
-from plat.methods.tiles import Area, tiles
+from plat.methods.seeing import frame_profile
+from plat.methods.tiles import tiles
 from plat.sensor.frame import Pixels
-from plat.sensor.mosaic import period_of, phases
+from plat.sensor.mosaic import cell_of
 from plat.sensor.noise import NoisyImage
 
-TILE_PX = 2560
-SEEING_PX, SEEING_WINDOWS, ENOUGH_STARS = 512, 4, 30
+TILE_PX = 3456  # a tile needs about 60 bytes a pixel
 
 
 def denoise(
@@ -25,52 +25,56 @@ def denoise(
     tile_px: int = TILE_PX,
 ) -> Pixels:
     """Return float32 pixels. `strength` is the share of the predicted noise that is removed."""
-    network.to(device)
-    result = np.empty(image.pixels.shape, np.float32)
-    for phase in phases(period_of(image.cfa)):
-        if result[phase].size:
-            result[phase] = _denoise_plane(network, part_of(image, phase), device, tile_px)
+    if isinstance(image, BlindImage):
+        white = image.white()
+        result = image.less(white.pixels - denoise(network, white, device=device, tile_px=tile_px))
+    else:
+        result = _denoise(network.to(device), image, device, tile_px)
     if strength != 1:
         result += np.float32(1 - strength) * (image.pixels - result)
     return result
 
 
-def part_of(image: NoisyImage, area: Area) -> NoisyImage:
-    maps = image.pixels, image.floor_adu2, image.slope_adu, image.unusable
-    return NoisyImage(*(np.broadcast_to(each, image.pixels.shape)[area] for each in maps))
+@torch.inference_mode()
+def _denoise(network: Network, image: NoisyImage, device: str, tile_px: int) -> Pixels:
+    rows, columns = image.pixels.shape
+    grid = network.config.grid_px
+    shape = rows + -rows % grid, columns + -columns % grid
+    unit = float(np.sqrt(np.median(image.floor_adu2[::13, ::13])))
 
+    def padded(plane: Pixels | float, scale: float, outside: float) -> Tensor:
+        if np.ndim(plane) == 0:
+            return torch.tensor(float(plane) * scale, device=device).expand(1, *shape)
+        result = np.empty(shape, np.float32)
+        result[rows:] = result[:, columns:] = outside
+        np.multiply(plane, np.float32(scale), out=result[:rows, :columns], casting="unsafe")
+        return torch.from_numpy(result)[None].to(device)
 
-def _denoise_plane(network: Network, image: NoisyImage, device: str, tile_px: int) -> Pixels:
-    config, result = network.config, np.empty(image.pixels.shape, np.float32)
-    unit = float(np.sqrt(np.median(image.floor_adu2[::16, ::16])))
-    profile = torch.from_numpy(_profile(image))[None].to(device)
-    for tile in tiles(result.shape, tile_px, config.reach_px, config.grid_px):
-        part = part_of(image, tile.read)
-        maps = part.pixels / unit, part.floor_adu2 / unit**2, part.slope_adu / unit, ~part.unusable
-        with torch.inference_mode():
-            inputs = [_padded(each, config.grid_px, device) for each in maps]
-            inputs[1].clamp_(min=1e-3)
-            result[tile.write] = network(*inputs, profile)[0][tile.keep].cpu().numpy() * unit
-    return result
-
-
-def _padded(plane: Pixels, grid: int, device: str) -> Tensor:
-    rows, columns = plane.shape
-    tensor = torch.from_numpy(np.asarray(plane, np.float32)).to(device)
-    return F.pad(tensor, (0, -columns % grid, 0, -rows % grid))[None]
-
-
-def _profile(image: NoisyImage) -> Pixels:
-    """Measure stars in the central windows, until there are enough."""
-    shape = image.pixels.shape
-    windows = sorted(
-        (tile.read for tile in tiles(shape, SEEING_PX, 0)),
-        key=lambda area: sum((s.start + s.stop - n) ** 2 for s, n in zip(area, shape, strict=True)),
+    images: tuple[Tensor, ...] = (
+        padded(image.pixels, 1 / unit, 0),
+        padded(image.floor_adu2, unit**-2, 1).clamp_(1e-4, 1e12),
+        padded(image.slope_adu, 1 / unit, 0),
+        padded(~image.unusable, 1, 0),
     )
-    stamps = []
-    for window in windows[:SEEING_WINDOWS]:
-        part = part_of(image, window)
-        stamps.append(star_stamps(part.pixels, part.variance(part.pixels), ~part.unusable))
-        if sum(map(len, stamps)) >= ENOUGH_STARS:
-            break
-    return star_profile(np.concatenate(stamps))
+    mosaic = None
+    if image.cfa:
+        cell = np.unique(cell_of(image.cfa), return_inverse=True)[1].astype(np.uint8)
+        colours = np.tile(cell, [-(-side // len(cell)) for side in shape])[: shape[0], : shape[1]]
+        mosaic = Mosaic.of(torch.from_numpy(colours)[None].to(device), *images)
+        images = mosaic.to_grey(*images)
+    result = _by_tiles(network, images, tile_px)
+    if mosaic:
+        result = mosaic.from_grey(result, *images)
+    return result[0, :rows, :columns].cpu().numpy() * np.float32(unit)
+
+
+def _by_tiles(network: Network, images: tuple[Tensor, ...], tile_px: int) -> Tensor:
+    config, profile = network.config, frame_profile(*(each[0] for each in images))[None]
+    layout = tiles(images[0].shape[1:], tile_px, config.reach_px, config.grid_px)
+    if len(layout) == 1:
+        return network(*images, profile)
+    result = torch.empty_like(images[0])
+    for tile in layout:
+        parts = (each[0][tile.read][None] for each in images)
+        result[0][tile.write] = network(*parts, profile)[0][tile.keep]
+    return result

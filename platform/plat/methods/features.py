@@ -17,10 +17,13 @@ PLANES = BANDS + 2
 TINY = 1e-12
 
 
-def backdrop(pixels: Tensor, floor: Tensor, slope: Tensor, usable: Tensor) -> Tensor:
+def backdrop(
+    pixels: Tensor, floor: Tensor, slope: Tensor, usable: Tensor, sparseness: float = 1.0
+) -> Tensor:
     """Return for each cell a narrow mean, a wide one without compact sources, and its noise.
 
     The images are (count, rows, columns), the result (count, rows / 4, columns / 4, 3).
+    `sparseness` is one over the share of pixels that are usable by design, as for one colour.
     """
 
     def sums(_: Tensor, *images: Tensor) -> tuple[Tensor, ...]:
@@ -28,7 +31,7 @@ def backdrop(pixels: Tensor, floor: Tensor, slope: Tensor, usable: Tensor) -> Te
         precision = usable / floor
         return cell_sums(precision, CELL_PX), cell_sums(precision * pixels, CELL_PX)
 
-    slope = slope[:, ::CELL_PX, ::CELL_PX]
+    slope = slope[:, ::CELL_PX, ::CELL_PX] * sparseness
     precision, total = by_strips(sums, 0, CELL_PX**2, slope, pixels, floor, usable)
     precision += TINY
     cells = total / precision

@@ -16,7 +16,7 @@ from plat.methods.seeing import STAMP_PX
 from plat.methods.strips import by_strips
 
 BOUND_SIGMAS = 5.0
-BAND_LIMIT = 8.0  # in units of the band's own noise
+BAND_LIMIT = 6.0  # in units of the band's own noise
 
 
 @dataclass(frozen=True)
@@ -119,7 +119,9 @@ class Network(nn.Module):
     def _embed(self, dtype: torch.dtype, *images: Tensor) -> tuple[Tensor, ...]:
         repaired, sigma, planes = features.describe(*images, dtype)  # type: ignore[call-arg, arg-type]
         patches = to_patches(planes, self.config.patch_px)
-        bands = patches[..., : len(self.to_pixels)].clamp(-BAND_LIMIT, BAND_LIMIT)
+        # A band far above its noise is signal: it fades out of the correction, and so is kept.
+        bands = patches[..., : len(self.to_pixels)].clamp(-2 * BAND_LIMIT, 2 * BAND_LIMIT)
+        bands.lerp_(bands.clamp(-BAND_LIMIT, BAND_LIMIT), 2)
         compressed = patches.abs().add_(1).log_().copysign_(patches)
         return self.embed(compressed), bands, repaired, sigma
 

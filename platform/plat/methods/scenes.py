@@ -16,6 +16,7 @@ from plat.simulate.sky import BRIGHTEST, scene
 
 SIDE_PX = 256
 CORPUS_SHARE = 0.33
+BRIGHTENED_SHARE = 0.12
 OWN_NOISE = 0.06  # what is left of a corpus image's noise
 SHARES = {
     "field": 0.32,
@@ -44,6 +45,8 @@ def training_scene(corpus: Sequence[Pixels], rng: Generator, device: torch.devic
         sky = corpus_scene(corpus[rng.choice(len(corpus), p=areas / areas.sum())], rng)
     else:
         sky = scene((SIDE_PX, SIDE_PX), rng, rng.choice(list(SHARES), p=list(SHARES.values())))
+        if rng.random() < BRIGHTENED_SHARE:
+            sky = np.minimum(sky * np.float32(50 ** rng.random()), BRIGHTEST)
     # A whole frame holds more well-exposed stars than a scene, and less noise stands in for that.
     noise = 3 ** -rng.random()
     seen = sky + np.float32(noise) * rng.standard_normal(sky.shape, np.float32)

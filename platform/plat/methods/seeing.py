@@ -2,15 +2,35 @@
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from plat.methods.filters import blur
+from plat.methods.tiles import tiles
 from plat.sensor.frame import Pixels
 
 STAMP_PX = 9
 FAINTEST_SNR, BRIGHTEST_SNR = 12, 400  # brighter stars may be saturated
+WINDOW_PX, MOST_WINDOWS, ENOUGH_STARS = 512, 4, 30
 _OFFSETS = np.arange(STAMP_PX) - STAMP_PX // 2
 _RIM = np.maximum(*np.abs(np.meshgrid(_OFFSETS, _OFFSETS))) == STAMP_PX // 2
 _CORE = np.s_[..., 3:6, 3:6]
+
+
+def frame_profile(pixels: Tensor, floor: Tensor, slope: Tensor, usable: Tensor) -> Tensor:
+    """Measure stars in the central windows of one image, until there are enough."""
+    shape = pixels.shape
+    windows = sorted(
+        (tile.read for tile in tiles(shape, WINDOW_PX, 0)),
+        key=lambda area: sum((s.start + s.stop - n) ** 2 for s, n in zip(area, shape, strict=True)),
+    )
+    stamps = []
+    for window in windows[:MOST_WINDOWS]:
+        variance = floor[window] + slope[window] * pixels[window].clamp(min=0)
+        parts = pixels[window], variance, usable[window] > 0
+        stamps.append(star_stamps(*(part.cpu().numpy() for part in parts)))
+        if sum(map(len, stamps)) >= ENOUGH_STARS:
+            break
+    return torch.from_numpy(star_profile(np.concatenate(stamps))).to(pixels.device)
 
 
 def star_stamps(pixels: Pixels, variance: Pixels, usable: Pixels) -> Pixels:

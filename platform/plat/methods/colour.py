@@ -1,0 +1,83 @@
+"""Denoises a colour mosaic as one grey image, so that all its pixels help to find each source.
+
+Each colour's sky is taken off and its typical source scaled to white. Afterwards every source gets
+its own colour back from what the network removed, as far as that stands out from the noise.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from plat.methods.features import CELL_PX, backdrop
+from plat.methods.filters import blur, cell_sums, enlarge
+from plat.methods.strips import by_strips
+
+COLOUR_SPREAD = 0.5  # of sources about the frame's typical colour, as a share of their light
+SIGNIFICANT = 9.0  # squared sigmas
+
+
+@dataclass(frozen=True)
+class Mosaic:
+    """Tensors are (1, rows, columns); those of cells have a last axis for the colours."""
+
+    colours: Tensor  # each pixel's, numbered from zero
+    sky_cells: Tensor
+    balance: Tensor
+
+    @classmethod
+    def of(cls, colours: Tensor, *images: Tensor) -> "Mosaic":
+        pixels, floor, slope, usable = images
+        cell = colours[:, :6, :6]
+        shares = torch.bincount(cell.flatten().long()) / cell.numel()
+        # A cell holds few pixels of one colour, so its mean has more photon noise.
+        cells = [
+            backdrop(pixels, floor, slope, usable * (colours == colour), 1 / share)
+            for colour, share in enumerate(shares.tolist())
+        ]
+        narrow, sky, per_sigma = torch.stack(cells, -1).unbind(-2)
+        sources = narrow - sky
+        sources = sources[(sources * per_sigma).mean(-1) > 1]
+        tints = (sources / (sources.abs() @ shares)[:, None]).sum(0)
+        return cls(colours, sky, ((tints + 10) / (len(sources) + 10)).clamp(0.3, 3))
+
+    def to_grey(self, *images: Tensor) -> tuple[Tensor, ...]:
+        """Return pixels, floor, slope and usable."""
+
+        def stage(cells: Tensor, colours: Tensor, *images: Tensor) -> tuple[Tensor, ...]:
+            pixels, floor, slope = images
+            sky, scale = _own(cells, colours), (1 / self.balance)[colours.int()]
+            grey = (pixels - sky).mul_(scale)
+            return grey, floor.addcmul(slope, sky.clamp_(min=0)).mul_(scale**2), slope * scale
+
+        greys = by_strips(stage, 1, CELL_PX**2, self.sky_cells, self.colours, *images[:3])
+        return *greys, images[3]
+
+    def from_grey(self, denoised: Tensor, *greys: Tensor) -> Tensor:
+        masks = torch.arange(len(self.balance), device=denoised.device)[:, None, None, None]
+
+        def stage(sky: Tensor, colours: Tensor, light: Tensor, *greys: Tensor) -> tuple[Tensor]:
+            noisy, floor, slope, usable = greys
+            weight = usable / floor.addcmul(slope, light.clamp(min=0))
+            weights = (colours == masks) * weight
+
+            def near(image: Tensor | float) -> Tensor:
+                """Sum over each colour's pixels within about five pixels."""
+                sums = cell_sums(weights * image, CELL_PX)
+                return blur(sums).mul_(4).movedim(0, -1)
+
+            tint = near((noisy - light) * light) / (near(light**2) + COLOUR_SPREAD**-2)
+            result = light * _own(tint, colours).add_(1)
+            # What remains is light unlike the grey image, such as a nebula in one colour.
+            total = near(1.0) + 1e-12
+            rest = near(noisy - result) / total
+            rest *= (1 - SIGNIFICANT / (rest**2 * total * 16 / 9 + 1e-12)).clamp_(min=0)
+            cells = sky + rest * self.balance
+            return (_own(cells, colours).addcmul_(result, self.balance[colours.int()]),)
+
+        return by_strips(stage, 4, CELL_PX**2, self.sky_cells, self.colours, denoised, *greys)[0]
+
+
+def _own(cells: Tensor, colours: Tensor) -> Tensor:
+    """Give each pixel the value for its own colour."""
+    return enlarge(cells[0].movedim(-1, 0), CELL_PX).gather(0, colours.long())
