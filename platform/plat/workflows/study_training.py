@@ -42,9 +42,9 @@ def optimisers(bench: Bench) -> Findings:
     single = {"batch": 1, "steps": network.steps * bench.size.single_steps}
     # Plain descent needs a rate that falls with the layers' width.
     families: dict[str, tuple[float, dict[str, Any]]] = {
-        "sgd, single patches": (0.1 / network.width, {"optimiser": "sgd"} | single),
-        "sgd": (5 / network.width, {"optimiser": "sgd"}),
-        "momentum": (2 / network.width, {"optimiser": "momentum"}),
+        "sgd, single patches": (0.5 / network.width, {"optimiser": "sgd"} | single),
+        "sgd": (25 / network.width, {"optimiser": "sgd"}),
+        "momentum": (10 / network.width, {"optimiser": "momentum"}),
         "adagrad": (network.learning_rate, {"optimiser": "adagrad"}),
         "adadelta": (1.0, {"optimiser": "adadelta"}),
     }
