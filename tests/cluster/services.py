@@ -86,6 +86,7 @@ class Services:
         )
 
     def start(self):
+        self._start_ray()
         self._start_postgres()
         self._start_s3()
         self.start_mlflow()
@@ -93,10 +94,8 @@ class Services:
         self._spawn("dask", f"dask scheduler --protocol tls --port {self.dask} {quiet}", self.dask)
         for name in ("dask-1", "dask-2"):
             self._spawn(name, f"dask worker tls://{HOST}:{self.dask} --nthreads 1 {quiet}")
-        self._start_ray()
-        for name, sign in [("ray-node", "runtime started"), ("dask-2", "Registered")]:
-            log = self.folder / f"{name}.log"
-            wait_for(lambda: sign in log.read_text(), name)  # noqa: B023
+        for name in ("dask-1", "dask-2"):
+            self._await(name, "Registered")
         self.bucket.makedirs("plat", exist_ok=True)
 
     def start_mlflow(self):
@@ -106,7 +105,8 @@ class Services:
 
     def family(self, *names):
         """Return the processes that these services consist of."""
-        parents = [psutil.Process(self.processes[name].pid) for name in names or self.processes]
+        alive = (self.processes[name] for name in names if self.processes[name].poll() is None)
+        parents = [psutil.Process(process.pid) for process in alive]
         return [each for parent in parents for each in (parent, *parent.children(recursive=True))]
 
     def kill(self, name):
@@ -137,12 +137,12 @@ class Services:
         wait_for(lambda: not subprocess.call(create, env=self.environment), "PostgreSQL")
 
     def _start_ray(self):
-        node = 'start --block --num-cpus 1 --object-store-memory 300000000 --resources {"TPU":0}'
-        head = f"--head --port {self.ray} --include-dashboard false"
-        self._spawn("ray-head", f"ray {node} --node-ip-address {RAY_HEAD} {head}")
-        wait_for(lambda: listening(self.ray, RAY_HEAD), "Ray's head")
-        second = f"--node-ip-address {RAY_NODE} --address {RAY_HEAD}:{self.ray}"
-        self._spawn("ray-node", f"python {Path(__file__).with_name('ray_node.py')} {node} {second}")
+        node = f"python {Path(__file__).with_name('ray_node.py')} start --block --num-cpus 1"
+        node += ' --object-store-memory 300000000 --resources {"TPU":0} --node-ip-address'
+        head = f"{node} {RAY_HEAD} --head --port {self.ray} --include-dashboard false"
+        self._spawn("ray-head", head, "runtime started")
+        second = f"{node} {RAY_NODE} --address {RAY_HEAD}:{self.ray}"
+        self._spawn("ray-node", second, "runtime started")
 
     def _start_s3(self):
         ports = ["master.port", "volume.port", "filer.port"]
@@ -153,16 +153,25 @@ class Services:
         command += "".join(f" -{name}={port}" for name, port in zip(ports, self.spare, strict=True))
         self._spawn("s3", command, self.s3)
 
-    def _spawn(self, name, command, port=None, user=None):
+    def _spawn(self, name, command, sign=None, user=None):
         home, log, words = self.folder / name, self.folder / f"{name}.log", command.split()
         home.mkdir(exist_ok=True)
         if not user and os.getuid() == 0 and not subprocess.call(["unshare", "--mount", "true"]):
             hide = f'mount -t tmpfs none {self.private} && exec "$@"'
             words = ["unshare", "--mount", "sh", "-c", hide, "sh", *words]
         with log.open("a") as output:
-            process = self.processes[name] = subprocess.Popen(
+            self.processes[name] = subprocess.Popen(
                 words, cwd=home, env=self.environment, user=user, stdout=output, stderr=output
             )
-        if port:
-            wait_for(lambda: listening(port) or process.poll() is not None, name)
-            assert process.poll() is None, log.read_text()[-3000:]
+        if sign:
+            self._await(name, sign)
+
+    def _await(self, name, sign):
+        """Wait for a port to open, or for words in the service's log."""
+        process, log = self.processes[name], self.folder / f"{name}.log"
+
+        def ready():
+            return listening(sign) if isinstance(sign, int) else sign in log.read_text()
+
+        wait_for(lambda: process.poll() is not None or ready(), name)
+        assert process.poll() is None, log.read_text()[-3000:]

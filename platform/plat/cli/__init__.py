@@ -49,6 +49,7 @@ app.command()(jobs.schedule)
 app.command()(models.ui)
 app.command()(study.study)
 app.command()(upkeep.verify)
+app.command()(train.benchmark)
 app.command(hidden=True)(pretrain.pretrain)
 app.add_typer(models.app, name="models")
 

@@ -1,4 +1,4 @@
-"""`plat train` and `plat retrain`."""
+"""`plat train`, `plat retrain` and `plat benchmark`."""
 
 import logging
 from pathlib import Path
@@ -25,7 +25,7 @@ Corpus = Annotated[
 ]
 Trials = Annotated[int, typer.Option(min=1, help="Search this many configurations.")]
 Workers = Annotated[int, typer.Option(min=1, help="Data-parallel workers for each trial.")]
-Device = Annotated[str, typer.Option(help="Where to train.", metavar="auto|cpu|cuda")]
+Device = Annotated[str, typer.Option(help="Where to run.", metavar="auto|cpu|cuda")]
 Seed = Annotated[int, typer.Option(min=0, help="Of the scenes, the noise and the search.")]
 Steps = Annotated[
     int | None, typer.Option(min=1, help="Stop each trial after this many steps, reproducibly.")
@@ -89,6 +89,23 @@ def retrain(
     needs = {name: need_of(place, name) for name in cameras}
     rows = [{"camera": c, "due": bool(n), "reason": n and n.reason} for c, n in needs.items()]
     (print_json if json else print_table)(rows)
+
+
+def benchmark(
+    device: Device = "auto",
+    budget: Annotated[str, typer.Option(help="How long to measure.", metavar="TIME")] = "40s",
+    batch: Annotated[int | None, typer.Option(min=1, help="Crops in a training step.")] = None,
+    json: JsonOption = False,
+) -> None:
+    """Measure this machine's rates of training and inference."""
+    from plat.workflows.duration import parse_duration_s
+    from plat.workflows.train_rates import measure_rates
+
+    rates = measure_rates(device, parse_duration_s(budget), batch)
+    if json:
+        print_json(rates)
+    else:
+        print_table([{"measure": name, "value": value} for name, value in vars(rates).items()])
 
 
 def _plan(budget: str, space: Path | None, job: Path | None, *choices: Any) -> "Plan":

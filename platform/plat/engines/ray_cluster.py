@@ -12,7 +12,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import patch
 
+from plat.engines.ray_agent import bare_agent
 from plat.errors import PlatError, UsageError
 from plat.services import require_reachable
 
@@ -120,20 +122,22 @@ def _start(stack: ExitStack) -> None:
     stack.enter_context(folder)
     stack.callback(ray.shutdown)
     # Even with the dashboard and statistics off, this server asks cloud metadata addresses.
-    start_api_server = Node.start_api_server
-    Node.start_api_server = lambda *_, **__: None  # type: ignore[method-assign]
+    no_api_server = patch.object(Node, "start_api_server", lambda *_, **__: None)
     try:
-        ray.init(
-            "local",
-            num_cpus=_usable_cpus(),
-            resources={"TPU": 0},  # looking for one asks a metadata address too
-            include_dashboard=False,
-            log_to_driver=False,
-            logging_level=logging.ERROR,
-            _temp_dir=folder.name,
-        )
-    finally:
-        Node.start_api_server = start_api_server  # type: ignore[method-assign]
+        with no_api_server, bare_agent():
+            ray.init(
+                "local",
+                num_cpus=_usable_cpus(),
+                resources={"TPU": 0},  # looking for one asks a metadata address too
+                include_dashboard=False,
+                log_to_driver=False,
+                logging_level=logging.ERROR,
+                _temp_dir=folder.name,
+            )
+    except Exception as error:  # Ray raises the bare class when a part of it is slow to start
+        cause = str(error).strip().partition("\n")[0][:200]
+        remedy = "Free some memory or CPU, and rerun."
+        raise PlatError(f"Ray did not start: {cause}\n{remedy}") from error
 
 
 def _usable_cpus() -> int:

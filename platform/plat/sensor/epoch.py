@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from plat.sensor.calibration import Character, Gain
-from plat.sensor.setting import Setting
+from plat.sensor.frame import FrameInfo
+from plat.sensor.setting import Setting, Tolerances, group_by_setting
 
 NIGHT_GAP = timedelta(hours=12)
 POOLING_GAP = timedelta(days=20)
@@ -34,6 +35,19 @@ class Epoch:
         if not (date and self.darks_from and self.darks_until):
             return float("inf")
         return max(self.darks_from - date, date - self.darks_until, timedelta()) / timedelta(days=1)
+
+
+def by_setting(epochs: Sequence[Epoch], tolerances: Tolerances) -> list[list[Epoch]]:
+    """Each epoch has its own typical exposure and temperature, so they are grouped as darks are."""
+    infos = [
+        FrameInfo(**vars(s.readout), exposure_s=s.exposure_s, temperature_c=s.temperature_c)
+        for s in (epoch.setting for epoch in epochs)
+    ]
+    groups = group_by_setting(infos, tolerances)
+    order = sorted(
+        groups, key=lambda s: (str(s.readout), round(s.temperature_c or 0), s.exposure_s)
+    )
+    return [[epochs[index] for index in sorted(groups[setting])] for setting in order]
 
 
 def nights(dates: Sequence[datetime | None]) -> list[list[int]]:

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 from plat.registry.ledger import Ledger
 from plat.registry.release import Origin, Release, State, Training, in_force, leading
-from plat.sensor.epoch import Epoch
-from plat.sensor.setting import Setting
+from plat.sensor.epoch import Epoch, by_setting
+from plat.sensor.setting import Tolerances
 from plat.store.files import Location, read_record, write_record
 from plat.store.store import Store
 from plat.store.weights import base_weights
@@ -99,9 +99,9 @@ def newest_first(epochs: Iterable[Epoch]) -> tuple[list[Epoch], list[Epoch]]:
         until = epoch.darks_until.timestamp() if epoch.darks_until else 0
         return not epoch.setting.exposure_s, -until
 
-    latest: dict[Setting, Epoch] = {}
-    older = [e for e in sorted(epochs, key=rank) if latest.setdefault(e.setting, e) is not e]
-    return list(latest.values()), older
+    settings = by_setting(sorted(epochs, key=rank), Tolerances())
+    older = (epoch for group in settings for epoch in group[1:])
+    return sorted((group[0] for group in settings), key=rank), sorted(older, key=rank)
 
 
 def epoch_of(store: Store, release: Release) -> Epoch:

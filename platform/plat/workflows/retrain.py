@@ -32,7 +32,7 @@ def need_of(workspace: Workspace, camera: str, now: datetime | None = None) -> N
     if new := [epoch for epoch in latest + older if tried.isdisjoint(epoch.darks)]:
         drift = next((epoch.drift for epoch in new if epoch.drift), None)
         reason = f"{len(new)} new epoch{'s' * (len(new) > 1)}" + (f" ({drift})" if drift else "")
-        return Need(reason, latest + [epoch for epoch in older if epoch in new])
+        return Need(reason, latest + [epoch for epoch in older if tried.isdisjoint(epoch.darks)])
     dates = [r.training.finished_at for r in [*attempts, leading(releases)] if r and r.training]
     if latest and dates:
         days = ((now or datetime.now(UTC)) - max(dates)) / timedelta(days=1)

@@ -15,9 +15,8 @@ from plat.report.fleet import (
     Urgency,
 )
 from plat.sensor.electrons import electrons_of
-from plat.sensor.epoch import Epoch
-from plat.sensor.frame import FrameInfo
-from plat.sensor.setting import Tolerances, group_by_setting
+from plat.sensor.epoch import Epoch, by_setting
+from plat.sensor.setting import Tolerances
 from plat.store.library import Library
 from plat.workflows.retrain import need_of
 from plat.workflows.status_advice import Adviser
@@ -37,7 +36,7 @@ def _camera_status(workspace: Workspace, camera: str) -> CameraStatus:
     library, profile = workspace.library(camera), workspace.profile(camera)
     releases = workspace.registry.releases(camera)
     standing, lead = in_force(releases), leading(releases)
-    settings = _by_setting(library.epochs, profile.tolerances)
+    settings = by_setting(library.epochs, profile.tolerances)
     described = _described(library, standing, profile.tolerances)
     adviser = Adviser(camera, settings, standing, profile.tolerances, datetime.now(UTC))
     advice = adviser.advise(lights_seen(workspace, camera))
@@ -66,19 +65,6 @@ def _camera_status(workspace: Workspace, camera: str) -> CameraStatus:
         ),
         next_darks=tuple(advice),
     )
-
-
-def _by_setting(epochs: Sequence[Epoch], tolerances: Tolerances) -> list[list[Epoch]]:
-    """Each epoch has its own typical exposure and temperature, so they are grouped as darks are."""
-    infos = [
-        FrameInfo(**vars(s.readout), exposure_s=s.exposure_s, temperature_c=s.temperature_c)
-        for s in (epoch.setting for epoch in epochs)
-    ]
-    groups = group_by_setting(infos, tolerances)
-    order = sorted(
-        groups, key=lambda s: (str(s.readout), round(s.temperature_c or 0), s.exposure_s)
-    )
-    return [[epochs[index] for index in sorted(groups[setting])] for setting in order]
 
 
 def _setting_status(epochs: Sequence[Epoch], described: dict[str, EpochStatus]) -> SettingStatus:
