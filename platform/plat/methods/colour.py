@@ -1,6 +1,6 @@
 """Denoises a colour mosaic as one grey image, so that all its pixels help to find each source.
 
-Each colour's sky is taken off and its typical source scaled to white. Afterwards every source gets
+The sky and the typical source are made grey. Afterwards every source gets
 its own colour back from what the network removed, as far as that stands out from the noise.
 """
 
@@ -22,7 +22,8 @@ class Mosaic:
     """Tensors are (1, rows, columns); those of cells have a last axis for the colours."""
 
     colours: Tensor  # each pixel's, numbered from zero
-    sky_cells: Tensor
+    sky_cells: Tensor  # each colour's sky, beyond the grey one
+    grey_cells: Tensor
     balance: Tensor
 
     @classmethod
@@ -39,7 +40,10 @@ class Mosaic:
         sources = narrow - sky
         sources = sources[(sources * per_sigma).mean(-1) > 1]
         tints = (sources / (sources.abs() @ shares)[:, None]).sum(0)
-        return cls(colours, sky, ((tints + 10) / (len(sources) + 10)).clamp(0.3, 3))
+        balance = ((tints + 10) / (len(sources) + 10)).clamp(0.3, 3)
+        # The grey image keeps what sky it can, so that its dark lanes have their own low noise.
+        grey = (sky / balance).amin(-1)
+        return cls(colours, sky - grey[..., None] * balance, grey, balance)
 
     def to_grey(self, *images: Tensor) -> tuple[Tensor, ...]:
         """Return pixels, floor, slope and usable."""
@@ -56,9 +60,10 @@ class Mosaic:
     def from_grey(self, denoised: Tensor, *greys: Tensor) -> Tensor:
         masks = torch.arange(len(self.balance), device=denoised.device)[:, None, None, None]
 
-        def stage(sky: Tensor, colours: Tensor, light: Tensor, *greys: Tensor) -> tuple[Tensor]:
-            noisy, floor, slope, usable = greys
-            weight = usable / floor.addcmul(slope, light.clamp(min=0))
+        def stage(sky: Tensor, grey_sky: Tensor, colours: Tensor, *images: Tensor) -> tuple[Tensor]:
+            smooth, noisy, floor, slope, usable = images
+            light = smooth - enlarge(grey_sky, CELL_PX)
+            weight = usable / floor.addcmul(slope, smooth.clamp(min=0))
             weights = (colours == masks) * weight
 
             def near(image: Tensor | float) -> Tensor:
@@ -66,8 +71,9 @@ class Mosaic:
                 sums = cell_sums(weights * image, CELL_PX)
                 return blur(sums).mul_(4).movedim(0, -1)
 
-            tint = near((noisy - light) * light) / (near(light**2) + COLOUR_SPREAD**-2)
-            result = light * _own(tint, colours).add_(1)
+            evidence = _own(near(light**2) + COLOUR_SPREAD**-2, colours)
+            tint = _own(near((noisy - smooth) * light), colours).div_(evidence)
+            result = smooth.addcmul(light, tint)
             # What remains is light unlike the grey image, such as a nebula in one colour.
             total = near(1.0) + 1e-12
             rest = near(noisy - result) / total
@@ -75,7 +81,8 @@ class Mosaic:
             cells = sky + rest * self.balance
             return (_own(cells, colours).addcmul_(result, self.balance[colours.int()]),)
 
-        return by_strips(stage, 4, CELL_PX**2, self.sky_cells, self.colours, denoised, *greys)[0]
+        maps = self.sky_cells, self.grey_cells, self.colours
+        return by_strips(stage, 6, CELL_PX**2, *maps, denoised, *greys)[0]
 
 
 def _own(cells: Tensor, colours: Tensor) -> Tensor:

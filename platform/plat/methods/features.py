@@ -14,6 +14,7 @@ BANDS_REACH_PX = 8
 BAND_GAINS = (1.0, 1.0, 2.0, 4.0, 8.0, 8.0)
 BANDS = len(BAND_GAINS)
 PLANES = BANDS + 2
+SHARPEST_SIGMAS = 4.0
 TINY = 1e-12
 
 
@@ -51,7 +52,7 @@ def backdrop(
 def describe(
     cells: Tensor, pixels: Tensor, floor: Tensor, slope: Tensor, usable: Tensor, dtype: torch.dtype
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """Return the repaired image, the noise of a typical pixel nearby, and the planes.
+    """Return the repaired image, the unit of its correction, and the planes.
 
     The variance is `floor + slope * signal`, in units that put `floor` near 1; `usable` is 1 or 0.
     The planes, (PLANES, count, rows, columns), are the bands, the height above the sky and the
@@ -82,7 +83,9 @@ def describe(
         plane.copy_(band.mul_(per_sigma).mul_(gain))
     planes[BANDS] = smooth.sub_(level).mul_(per_sky_sigma)
     planes[BANDS + 1] = trust.sub_(1).mul_(-2)
-    return repaired, variance.mul_(per_sigma), planes
+    # Where even the finest band is nearly all signal, a correction can only do harm.
+    sharpness = blur(finest.square_()).mul_(1 / SHARPEST_SIGMAS**2)
+    return repaired, variance.mul_(per_sigma).div_(sharpness.square_().add_(1)), planes
 
 
 def to_patches(planes: Tensor, side: int) -> Tensor:

@@ -1,5 +1,6 @@
 """Measures an image's noise from its own pixels: across the frame, and against brightness."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -43,8 +44,14 @@ def measure_scatter(pixels: Pixels, usable: Pixels) -> Scatter:
 
     quiet = blocks[dim & valid.all((2, 3))]
     quiet = quiet[:: len(quiet) // MOST_QUIET_BLOCKS + 1]
-    height = ndimage.uniform_filter(pixels, 3)[1:-1, 1:-1] - sky
-    slope = _slope(height, squares, whole, typical)
+    height, wide = (ndimage.uniform_filter(pixels, side)[1:-1, 1:-1] - sky for side in (3, 9))
+    sigma = typical**0.5
+    stars, glow = height > 4 * sigma, (wide > sigma) & (np.abs(height - wide) < sigma + 0.05 * wide)
+    slopes = [
+        *_slopes(height[whole & stars], squares[whole & stars], typical),
+        *_slopes(wide[whole & glow], squares[whole & glow], typical),
+    ]
+    slope = max(min(slopes, default=0.0), 0.0)
     # The floor varies with a stack's depth. Bright blocks say little of it.
     empty = measured & (np.abs(levels - sky) < 5 * np.sqrt(variance))
     ratios = np.where(empty, variance / (typical + slope * np.maximum(levels - sky, 0)), 1)
@@ -76,19 +83,15 @@ def clipped_mean(squares: Pixels, valid: Pixels | bool = True) -> Pixels:
     return mean / 0.993
 
 
-def _slope(height: Pixels, squares: Pixels, whole: Pixels, typical: float) -> float:
-    """Return the least rise of the variance, among the ranges of brightness that show it well."""
-    bright = whole & (height > 4 * typical**0.5) & (squares > 0)
-    height, squares = height[bright], squares[bright]
+def _slopes(height: Pixels, squares: Pixels, typical: float) -> Iterator[float]:
+    """Yield an upper bound on the slope for each octave of brightness that has enough pixels."""
+    height, squares = height[squares > 0], squares[squares > 0]  # saturated pixels have no noise
     octaves = np.log2(height / typical**0.5).astype(int)
-    slopes = []
     for octave in np.flatnonzero(np.bincount(octaves) >= FEWEST_SAMPLES):
         members = octaves == octave
-        variance = np.median(squares[members]) / 0.455
-        # Neighbouring samples overlap. One standard error more keeps chance from being the least.
-        variance *= 1 + 4 / members.sum() ** 0.5
-        slopes.append((variance - typical) / np.median(height[members]))
-    return max(float(min(slopes, default=0)), 0)
+        # Neighbouring samples overlap. The margin keeps chance from making a bound the least.
+        variance = np.median(squares[members]) / 0.455 * (1.01 + 5 / members.sum() ** 0.5)
+        yield float((variance - typical) / np.median(height[members]))
 
 
 def _spread(values: Pixels, shape: tuple[int, ...], block: tuple[int, ...]) -> Pixels:
