@@ -1,5 +1,4 @@
 import os
-import shutil
 from functools import partial
 
 import pytest
@@ -18,21 +17,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-@pytest.fixture(scope="session")
-def empty_workspace(tmp_path_factory):
-    """MLflow takes seconds to create its tables, so the tests copy them."""
-    from plat import Workspace
-
-    workspace = Workspace(tmp_path_factory.mktemp("empty"))
-    workspace.registry.client.search_experiments()
-    return workspace.path
-
-
 @pytest.fixture
-def workspace(empty_workspace, tmp_path):
+def workspace(tmp_path):
     from plat import Workspace
 
-    return Workspace(shutil.copytree(empty_workspace, tmp_path / "workspace"))
+    return Workspace(tmp_path / "workspace")
 
 
 @pytest.fixture

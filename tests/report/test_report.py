@@ -36,10 +36,10 @@ PROBE = """<iframe src="report.html" width="%d" height="900" onload="
 
 
 @pytest.fixture(scope="module")
-def site(empty_workspace, tmp_path_factory):
+def site(tmp_path_factory):
     """A camera with two epochs, a trained network and a denoised light, and one that is new."""
     folder = tmp_path_factory.mktemp("fleet")
-    workspace = Workspace(shutil.copytree(empty_workspace, folder / "workspace"))
+    workspace = Workspace(folder / "workspace")
     old = Observatory(workspace, folder, "old", new_hot_fraction_per_year=0.01)
     stated = {"instrument": MARKUP, "read_mode": MARKUP}
     leak = old.save(old.expose(np.linspace(0, 400, 128)), "dark", name=LEAK, **stated)

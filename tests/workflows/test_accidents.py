@@ -55,7 +55,7 @@ def test_a_killed_ingest_loses_nothing_and_a_rerun_finishes_it(observatory):
 def test_a_killed_denoise_resumes_to_the_undisturbed_result(observatory, tmp_path):
     site = observatory()
     site.ingest(site.darks(3))
-    lights = [site.light() for _ in range(12)][0].parent
+    lights = [site.light() for _ in range(12)].pop().parent
     plat.denoise(site.workspace, lights, "cam", tmp_path / "undisturbed")
     expected = contents(tmp_path / "undisturbed")
 

@@ -53,7 +53,9 @@ def test_strength_planes_and_compression(site):
 
     assert set(half) == {"PRIMARY", "SCI", "header"}  # the helper's SCI is the primary
     np.testing.assert_allclose(half["PRIMARY"], (full["PRIMARY"] + full["SCI"]) / 2, rtol=1e-6)
-    assert (packed["COMPRESSED_IMAGE"] == full["PRIMARY"]).all() and (packed["ERR"] == full["ERR"]).all()
+    assert (packed["COMPRESSED_IMAGE"] == full["PRIMARY"]).all() and (
+        packed["ERR"] == full["ERR"]
+    ).all()
 
 
 def test_a_rerun_redoes_only_what_changed(site):
@@ -149,7 +151,9 @@ def test_each_extension_gets_its_own_chip_s_darks(observatory):
     site.run(save("light.fits", "light", 100))
 
     with fits.open(site.out / "light.fits") as hdus:
-        assert all(np.abs((hdus["SCI", n].data - 100) / hdus["ERR", n].data).max() < 6 for n in (1, 2))
+        assert all(
+            np.abs((hdus["SCI", n].data - 100) / hdus["ERR", n].data).max() < 6 for n in (1, 2)
+        )
     assert [outputs_of(site.workspace, r.id) for r in releases] == [[site.out / "light.fits"]] * 2
 
 

@@ -70,6 +70,29 @@ def test_cosmic_rays_stay_out_of_the_master(observatory):
     assert_honest(site.calibrated(site.light()), 200)
 
 
+def test_a_lone_dark_s_cosmic_ray_leaves_no_hole(observatory):
+    site = observatory(bias_pattern_adu=0.5)
+    struck = site.expose()
+    struck[40, 20:23] += 3000
+    site.ingest([site.save(struck, "dark")])
+
+    planes = site.calibrated(site.light())
+
+    assert np.abs(planes["SCI"][40, 20:23] - 200).max() < 30
+    assert (planes["DQ"][40, 20:23] & Quality.INTERPOLATED).all()
+
+
+def test_a_sharp_star_on_a_hot_pixel_keeps_its_flux(observatory):
+    site = observatory()
+    site.ingest(site.darks(8))
+    sky = 100 + 20_000.0 * site.camera.hot_mask() * (np.arange(128) < 12)
+
+    planes = site.calibrated(site.light(sky))
+
+    assert np.median(planes["SCI"][sky > 100]) == pytest.approx(20_100, rel=0.005)
+    assert_honest(planes, sky)
+
+
 def test_gain_read_noise_and_dark_current_are_recovered(observatory):
     site = observatory(shape=(256, 256), dark_e_per_s=0.5, hot_fraction=0.003, response_spread=0.01)
     site.ingest(site.darks(8, e_per_adu=0.7), site.darks(8, 0.0, e_per_adu=0.7), site.flats())

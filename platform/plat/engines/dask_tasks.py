@@ -6,11 +6,11 @@ from threading import Lock
 from typing import Any, TypeVar
 
 from plat.errors import PlatError
+from plat.sensor.robust import MOST_THREADS
 from plat.services import require_reachable
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-MOST_THREADS = 8  # each holds a frame or a block, and the disk is the limit by then
 PATIENCE_S = 60
 
 

@@ -12,10 +12,10 @@ from plat.sensor.dark import Dark
 from plat.sensor.flat import LOW_RESPONSE, Flat
 from plat.sensor.frame import Frame, Pixels, Quality
 from plat.sensor.gain import MEASURED, combine, gain_from_sky
-from plat.sensor.hot_pixels import neighbours
 from plat.sensor.mosaic import period_of
 from plat.sensor.noise import NoisyImage
 from plat.sensor.overscan import padding_step, subtract_overscan, trim, trimmed_cfa, white_level
+from plat.sensor.repair import fill_in, unknowable
 from plat.sensor.robust import row_bands, sample
 
 LOST = np.uint8(Quality.DEAD | Quality.NOT_FINITE | Quality.LOW_RESPONSE)
@@ -76,10 +76,13 @@ def correct(
     flat: Flat | None = None,
     flat_gains: Sequence[Gain | None] = (),
     *,
-    deband: bool = True,
+    refine: bool = True,
     is_light: bool = True,
 ) -> Calibrated:
-    """A light's background is checked against the dark, and refines the gain."""
+    """`refine` removes banding and fills in the pixels that say nothing of the sky.
+
+    A light's background is checked against the dark, and refines the gain.
+    """
     character, period = calibration.character, period_of(exposure.cfa)
     quality: Pixels = exposure.quality | calibration.defects
     if flat:
@@ -88,36 +91,27 @@ def correct(
     blinded = np.uint8(Quality.SATURATED | Quality.HOT)
     unusable = (quality & LOST != 0) | (calibration.defects & np.uint8(Quality.SATURATED) != 0)
     unusable |= quality & blinded == blinded
-    pixels, floor = (
-        np.subtract(exposure.pixels, dark.level_adu, dtype=np.float32),
-        dark.variance_adu2,
-    )
+    pixels = np.subtract(exposure.pixels, dark.level_adu, dtype=np.float32)
+    floor = dark.variance_adu2
     fill_in(pixels, quality & np.uint8(Quality.NOT_FINITE) != 0, period)
     if is_light:
         _refuse_if_below_dark(pixels, calibration)
-    if deband:
+    if refine:
         removed = remove_row_banding(pixels, character.row_noise_adu, period)
         removed += remove_row_banding(pixels.T, character.column_noise_adu, period)
         floor = np.maximum(floor - np.float32(removed), floor / 8) if removed else floor
+        unusable.flat[unknowable(pixels, floor, quality, character.noise_adu, period)] = True
     response: Pixels | float = 1.0
     if flat:
         response = np.where(flat.response < LOW_RESPONSE, np.float32(1), flat.response)
         pixels /= response
         floor = floor / response**2 + flat.relative_variance * pixels**2
+    if refine:
+        fill_in(pixels, unusable, period)
+        quality[unusable] |= np.uint8(Quality.INTERPOLATED)
     unit_gain = NoisyImage(pixels, floor, 1 / response, unusable, exposure.cfa)
     image, gain, notices = _with_gain(unit_gain, calibration, flat_gains, is_light)
     return Calibrated(image, quality, gain, notices)
-
-
-def fill_in(pixels: Pixels, lost: Pixels, period: int) -> None:
-    """Give lost pixels the median of their neighbours, or of the image where those are lost too."""
-    if not lost.any():
-        return
-    level = sample(pixels)[~sample(lost)]
-    pixels[lost] = np.median(level) if level.size else 0
-    for band in row_bands(pixels.shape):
-        indices = np.flatnonzero(lost[band]) + band.start * pixels.shape[1]
-        pixels.flat[indices] = np.median(pixels[neighbours(pixels.shape, indices, period)], axis=0)
 
 
 def _refuse_if_below_dark(pixels: Pixels, calibration: Calibration) -> None:

@@ -15,6 +15,7 @@ from plat.sensor.selection import Choice
 from plat.sensor.structure import own_part, smooth_part
 
 LEAST_FOUND = 0.5
+LINEAR_RANGE = 0.6
 COOLED_SCALES = (0.33, 3.0)  # what ageing and a drifting cooler can explain
 UNCOOLED_SCALES = (0.05, 20.0)
 
@@ -160,4 +161,8 @@ class DarkModel:
             else 0.03 * abs(scale - 1) + 0.2 * abs(scale - ratio)
         )
         variance += (np.float32(doubt) * hot) ** 2
-        return Dark(np.add(change, self.matched.level_adu, out=change), variance, scale)
+        level = change + self.matched.level_adu
+        # Near saturation, a hot pixel no longer follows the exposure.
+        full = np.maximum(level, held.master_adu) > LINEAR_RANGE * held.white_level_adu
+        variance[full] += (0.3 * change[full]) ** 2
+        return Dark(level, variance, scale)

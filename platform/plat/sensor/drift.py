@@ -31,7 +31,7 @@ def drift_between(
     """
     before, after = _excesses(old), _excesses(new)
     scale, scale_error = _scale(before, after)
-    findings = [_changed_hot_pixels(before, after, scale, limits)]
+    findings = [_changed_hot_pixels(before, after, old[0].window.shape[1], scale, limits)]
     if regulated and abs(scale - 1) > limits.dark_current_fraction + 3 * scale_error:
         findings.append(f"dark current changed by {scale - 1:+.0%}")
     if regulated or abs(scale - 1) < limits.dark_current_fraction:
@@ -42,7 +42,9 @@ def drift_between(
 def ageing_between(old: Sequence[Probe], new: Sequence[Probe], limits: DriftLimits) -> str | None:
     """Compare darks of different exposures or temperatures, by their pattern alone."""
     before, after = _excesses(old), _excesses(new)
-    return _changed_hot_pixels(before, after, _scale(before, after)[0], limits)
+    return _changed_hot_pixels(
+        before, after, old[0].window.shape[1], _scale(before, after)[0], limits
+    )
 
 
 def _excesses(probes: Sequence[Probe]) -> Pixels:
@@ -61,7 +63,7 @@ def _scale(before: Pixels, after: Pixels) -> tuple[float, float]:
 
 
 def _changed_hot_pixels(
-    before: Pixels, after: Pixels, scale: float, limits: DriftLimits
+    before: Pixels, after: Pixels, width: int, scale: float, limits: DriftLimits
 ) -> str | None:
     """Count pixels hot in every dark of one set and in none of the other.
 
@@ -74,14 +76,16 @@ def _changed_hot_pixels(
 
     def only_in(one: Pixels, other: Pixels) -> int:
         least = one.min(axis=0)
-        return int(np.count_nonzero((least > threshold) & (least > 3 * other.max(axis=0))))
+        found = np.flatnonzero((least > threshold) & (least > 3 * other.max(axis=0)))
+        if count == 1:  # a cosmic ray strikes a run of pixels, which counts once
+            found = found[~np.isin(found[:, None] - [1, width - 1, width, width + 1], found).any(1)]
+        return len(found)
 
     new, healed = only_in(after, before), only_in(before, after)
     known = np.count_nonzero(before.min(axis=0) > threshold)
     chance = 4 + 5 * np.sqrt(min(new, healed))
     if count == 1:
-        # One cosmic ray strikes several pixels, so counts in lone darks scatter more.
-        chance *= 3
+        chance *= 3  # nothing else tells a lone dark's cosmic rays from hot pixels
     lopsided = abs(new - healed) > max(chance, limits.new_hot_fraction * known)
     replaced = count >= 3 and min(new, healed) > max(10, 0.25 * known)
     if lopsided or replaced:

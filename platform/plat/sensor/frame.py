@@ -30,6 +30,7 @@ class Quality(IntFlag):
     BAD_COLUMN = 16
     NOT_FINITE = 32
     LOW_RESPONSE = 64
+    INTERPOLATED = 128
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from plat.sensor.mosaic import period_of
 from plat.sensor.overscan import amplifier_regions, trimmed_cfa
 from plat.sensor.probe import probe_of
 from plat.sensor.robust import (
+    in_threads,
     row_bands,
     sample,
     sigma_of,
@@ -140,7 +141,8 @@ class _NoiseModel:
         floor, excess, measured = sample(self.floor), sample(self.excess), sample(variance)
         ratios = ratio_posterior(measured / modelled(floor, excess), max(self.freedom, 1))
         correction, left = offset_posterior(excess / np.sqrt(floor / darks))
-        for band in row_bands(master.shape):
+
+        def refine_band(band: slice) -> None:
             floor, excess = self.floor[band], self.excess[band]
             model, sigma = modelled(floor, excess), np.sqrt(floor)
             ratio = shrink_ratios(variance[band] / model, ratios) if self.freedom else 1.0
@@ -156,6 +158,8 @@ class _NoiseModel:
                 master[band] += shift
                 excess += shift
                 master_variance[band] *= np.where(ordinary, left(offsets), np.float32(1))
+
+        in_threads(refine_band, row_bands(master.shape))
 
     def _flags(self, band: slice, sigma: Pixels, ratio: Pixels | float) -> Pixels:
         master, variance, count = (plane[band] for plane in vars(self.stacked).values())

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from plat.sensor.epoch import ENOUGH_DARKS, batches
-from plat.sensor.frame import FrameInfo, Kind, Pixels
+from plat.sensor.frame import FrameInfo, Kind
 from plat.sensor.probe import Probe, hottest, temporal_variances, thermal_scales, typical
 from plat.sensor.robust import sample, sigma_of
 

@@ -1,12 +1,19 @@
 """Statistics that hot pixels, cosmic rays and stars do not move."""
 
 import math
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 import numpy as np
 
 from plat.sensor.frame import Pixels
 
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 SAMPLE_SIZE = 1 << 17
+MOST_THREADS = 8  # beyond this, memory and the disk are the limit
 
 
 def sample(image: Pixels, size: int = SAMPLE_SIZE) -> Pixels:
@@ -46,6 +53,14 @@ def row_bands(shape: tuple[int, ...], pixels: int = 1 << 17) -> list[slice]:
     return [slice(top, min(top + rows, shape[-2])) for top in range(0, shape[-2], rows)]
 
 
+def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """Map NumPy's work, which lets go of the interpreter, over the cores."""
+    if len(items) < 2:
+        return [function(item) for item in items]
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as pool:
+        return list(pool.map(function, items))
+
+
 def tile_edges(length: int, side: int) -> Pixels:
     return np.linspace(0, length, max(round(length / side), 1) + 1).astype(np.intp)
 
@@ -77,10 +92,14 @@ def spread_tiles(tiles: Pixels, shape: tuple[int, ...], *, extrapolate: bool = T
         position = (np.arange(length) + 0.5) * len(values) / length - 0.5
         below = np.clip(np.floor(position), 0, len(values) - 2).astype(np.intp)
         share = (position - below).astype(np.float32)[:, None]
-        stretched = np.diff(values, axis=0)[below]
-        stretched *= share if extrapolate else share.clip(0, 1)
-        for band in row_bands(stretched.shape):
+        share, rises = share if extrapolate else share.clip(0, 1), np.diff(values, axis=0)
+        stretched = np.empty((length, values.shape[1]), values.dtype)
+
+        def fill(band: slice) -> None:
+            np.multiply(rises[below[band]], share[band], out=stretched[band])
             stretched[band] += values[below[band]]
+
+        in_threads(fill, row_bands(stretched.shape))
         return stretched
 
     return stretch(np.ascontiguousarray(stretch(tiles.T, shape[1]).T), shape[0])

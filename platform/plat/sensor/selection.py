@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
 from plat.errors import PlatError
-from plat.sensor.epoch import Epoch
+from plat.sensor.epoch import ENOUGH_DARKS, Epoch
 from plat.sensor.frame import FrameInfo
 from plat.sensor.setting import Readout, Setting, Tolerances
 
@@ -172,7 +172,8 @@ def _cost(choice: Choice, info: FrameInfo) -> tuple[float, float, str]:
     scale = choice.expected_scale
     # The master's noise grows with the scale, and temperature scales less surely than exposure.
     error = max(scale, 0.3) ** 2 / len(epoch.darks) + 20 * abs(math.log2(choice.warming or 1))
-    return days // 30, error, epoch.calibration
+    # Too few darks keep their cosmic rays.
+    return days // 30, error + 3 * (len(epoch.darks) < ENOUGH_DARKS), epoch.calibration
 
 
 def _warmer_c(setting: Setting, than: Setting) -> float:

@@ -72,7 +72,9 @@ class StoredArray:
             for band, (offset, length) in zip(bands, index[ends[0] : ends[1] + 1], strict=True):
                 shard.seek(offset)
                 out = band.view(np.uint8).ravel()
-                if len(blosc_decode(_read_checked(shard, length), numthreads=1, out=out)) < len(out):
+                if len(blosc_decode(_read_checked(shard, length), numthreads=1, out=out)) < len(
+                    out
+                ):
                     raise damaged(self.location)
         held = bands.reshape(-1, width).astype(dtype, copy=False)
         return held[wanted[0] - ends[0] * band_rows :: wanted.step][: len(wanted), columns]

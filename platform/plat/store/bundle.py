@@ -8,6 +8,7 @@ from pydantic import TypeAdapter
 from pydantic_core import to_json
 
 from plat.sensor.frame import Pixels
+from plat.sensor.robust import in_threads
 from plat.store.arrays import StoredArray, damaged, write_array
 from plat.store.files import Location, adapter_of, content_id, read_record, write_record
 
@@ -43,9 +44,9 @@ def write_bundle(parent: Location, bundle: Any) -> str:
             values[field.name] = value.tolist()
         else:
             images[field.name] = value
-    contents = Contents({name: pixels_id(image) for name, image in images.items()}, values)
-    for name, image in images.items():
-        write_array(parent / contents.id / name, image)
+    hashes = in_threads(pixels_id, list(images.values()))
+    contents = Contents(dict(zip(images, hashes, strict=True)), values)
+    in_threads(lambda name: write_array(parent / contents.id / name, images[name]), list(images))
     write_record(parent / contents.id / RECORD, contents)
     return contents.id
 
@@ -56,11 +57,13 @@ def read_bundle(folder: Location, kind: type[Bundle]) -> Bundle:
     contents = read_record(folder / RECORD, Contents)
     if contents.id != folder.name:
         raise damaged(folder)
-    parts: dict[str, Any] = {}
-    for name, expected in contents.images.items():
-        parts[name] = StoredArray(folder / name)[:]
-        if pixels_id(parts[name]) != expected:
+
+    def read(name: str) -> tuple[str, Any]:
+        if pixels_id(image := StoredArray(folder / name)[:]) != contents.images[name]:
             raise damaged(folder / name)
+        return name, image
+
+    parts = dict(in_threads(read, list(contents.images)))
     for name, value in contents.values.items():
         indices = get_type_hints(kind)[name] == Pixels
         parts[name] = (

@@ -13,6 +13,7 @@ from plat.errors import PlatError, UsageError
 from plat.formats.discover import InputFile
 from plat.formats.header import Overrides
 from plat.formats.profile import Profile
+from plat.sensor.robust import MOST_THREADS
 from plat.store.files import Location, content_id, remove_partial_files, stamp_of
 from plat.workflows.archive_file import FileJob, Task
 from plat.workflows.archive_manifest import (
@@ -31,7 +32,6 @@ from plat.workflows.status_lights import record_lights
 from plat.workflows.workspace import locked, reachable
 
 PIXELS_IN_FLIGHT_PER_CORE = 27_000_000
-MOST_THREADS = 8
 
 
 def process_files(

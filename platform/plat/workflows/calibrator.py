@@ -112,8 +112,8 @@ class Calibrator:
         if flat and flat.response.shape != calibration.master_adu.shape:
             raise PlatError("its flat is trimmed differently from its darks. Ingest both again.")
         gains = self.library.flat_gains(match.choice.epoch.setting.readout)
-        deband = self.method is DarkMethod.MASTER
-        result = correct(match.exposure, match.dark, calibration, flat, gains, deband=deband)
+        refine = self.method is DarkMethod.MASTER
+        result = correct(match.exposure, match.dark, calibration, flat, gains, refine=refine)
         return replace(result, notices=match.notices + result.notices)
 
     def _choices(self, info: FrameInfo) -> tuple[list[Choice], bool]:
@@ -184,10 +184,8 @@ class Calibrator:
         if not self.library.flats:
             return None, ()
         held = ", ".join(sorted({flat.info.filter or "no filter" for flat in self.library.flats}))
-        return None, (
-            f"not flattened: {self.camera} has no flat of its size for "
-            f"{f'filter {info.filter}' if info.filter else 'frames without a filter'}, only {held}.",
-        )
+        wanted = f"filter {info.filter}" if info.filter else "frames without a filter"
+        return None, (f"not flattened: no flat of its size for {wanted}. There are: {held}.",)
 
     def _flat(self, name: str) -> Flat:
         return self.models.held("flat", name, lambda: self.store.flat(name))

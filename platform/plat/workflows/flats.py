@@ -86,7 +86,7 @@ def _make(
             pixels = stored.read(index)
             exposure = Exposure(pixels, _quality(pixels, frame.white_level_adu), cfa)
             dark = model.expected(choice)
-            image = correct(exposure, dark, model.calibration, deband=False, is_light=False).image
+            image = correct(exposure, dark, model.calibration, refine=False, is_light=False).image
             if np.median(sample(image.pixels)) > LEAST_SIGNAL * calibration.character.noise_adu:
                 yield image
 

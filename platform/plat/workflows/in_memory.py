@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from astropy.nddata import CCDData
 
 Data = Union[Pixels, "CCDData"]
-UNTRUSTED = Quality.DEAD | Quality.SATURATED | Quality.NOT_FINITE | Quality.LOW_RESPONSE
+UNTRUSTED = Quality.SATURATED | Quality.NOT_FINITE | Quality.INTERPOLATED
 
 
 @dataclass(frozen=True)
