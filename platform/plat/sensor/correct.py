@@ -158,7 +158,8 @@ def _with_gain(
         gains.append(gain)
     slope = image.slope_adu / gains[0].e_per_adu
     if len(gains) > 1:
-        slope = by_amplifier = unit_slope.copy()
+        by_amplifier: Pixels = unit_slope.copy()
         for (region, _), gain in zip(calibration.gains, gains, strict=True):
             by_amplifier[region.slices] /= gain.e_per_adu
+        slope = by_amplifier
     return replace(image, slope_adu=slope), gains[0], tuple(sorted(notices))
