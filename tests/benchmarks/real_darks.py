@@ -18,6 +18,7 @@ from astropy.stats import mad_std
 
 import plat
 from plat.formats.read import open_source
+from plat.sensor.frame import Quality
 
 log.setLevel("ERROR")
 SUPPLIED = {"exposure_s": 0.00516}  # for pictures without headers
@@ -64,10 +65,12 @@ def compare(folder: Path, scratch: Path) -> None:
         others = [path for path in others if "flat" not in Path(path).parent.name]
         plat.ingest(workspace := plat.Workspace(place), others, "camera", **SUPPLIED)
         (outcome,) = plat.calibrate(workspace, held.source, "camera", place / "out", **SUPPLIED)
-        ours, error = (fits.getdata(place / "out" / outcome.output, name) for name in (0, "ERR"))
+        output = place / "out" / outcome.output
+        ours, error, flags = (fits.getdata(output, name) for name in (0, "ERR", "DQ"))
         ours, theirs = (image - np.median(image) for image in (ours, pixels(held) - dark))
         # Cosmic rays in the held-out dark are far out in both residuals, and no master's fault.
         kept = np.minimum(np.abs(ours), np.abs(theirs)) < 8 * error
+        kept &= flags & Quality.INTERPOLATED == 0  # these would flatter plat
         rms = [np.sqrt(np.mean(image[kept] ** 2)) for image in (theirs, ours)]
         print(
             f"| {folder.name} | {epoch.setting.conditions} | {len(epoch.darks) - 1 or 'scaled'} "

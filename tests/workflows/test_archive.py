@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import sys
 from pathlib import Path, PurePath
 
 import numpy as np
@@ -172,6 +173,19 @@ def test_after_a_revocation_a_rerun_redoes_just_the_affected_outputs(site):
     assert outputs_of(site.workspace, late.id) == []
     revoke(site.workspace, outcomes[0].releases[0])
     assert "revoked" in site.refusal(site.light())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_a_name_that_is_not_utf8_is_a_name_like_any_other(site):
+    name = os.fsdecode(b"\xe9t\xe9 1.2.fit")
+    site.ingest(site.darks(1, name=f"more/{name}"))
+    light = site.light(name=f"light/{name}")
+
+    arguments = "calibrate", light, "-c", "cam", "-o", site.out, "--json"
+    (entry,) = json.loads(run_plat(*arguments, workspace=site.workspace).stdout)
+
+    assert (site.out / entry["output"]).exists()
+    assert statuses(site.run(light)) == ["unchanged"]
 
 
 def test_a_moved_workspace_works(site, tmp_path):

@@ -1,5 +1,6 @@
 """Files that appear whole or not at all, on a disk or in object storage."""
 
+import json
 import os
 import tempfile
 from collections.abc import Callable, Iterator
@@ -11,7 +12,7 @@ from uuid import uuid4
 
 from blake3 import blake3
 from pydantic import TypeAdapter, ValidationError
-from pydantic_core import from_json
+from pydantic_core import to_jsonable_python
 
 from plat.errors import PlatError
 
@@ -87,12 +88,14 @@ def location_of(text: str | Location) -> Location:
 
 def write_record(target: Location, record: object) -> None:
     """Write a dataclass that has a `format` field as JSON."""
-    write_whole(target, adapter_of(type(record)).dump_json(record))
+    # Unlike pydantic's, this JSON carries file names that are not valid UTF-8.
+    plain = adapter_of(type(record)).dump_python(record)
+    write_whole(target, json.dumps(plain, default=to_jsonable_python).encode())
 
 
 def read_record(source: Location, kind: type[Record]) -> Record:
     try:
-        content = from_json(source.read_bytes())
+        content = json.loads(source.read_bytes())
         if content["format"] > kind.format:  # type: ignore[attr-defined]
             raise PlatError(f"{source}: written by a newer plat. Upgrade plat to open it.")
         return adapter_of(kind).validate_python(content)

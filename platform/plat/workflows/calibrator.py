@@ -12,7 +12,7 @@ from plat.sensor.blend import DarkMethod
 from plat.sensor.correct import Calibrated, Exposure, correct, exposure_of
 from plat.sensor.dark import Dark, DarkModel
 from plat.sensor.flat import Flat, filter_name
-from plat.sensor.frame import Frame, FrameInfo, Quality
+from plat.sensor.frame import Frame, FrameInfo, Kind, Quality
 from plat.sensor.hot_pixels import contrast, mismatch
 from plat.sensor.mosaic import period_of
 from plat.sensor.overscan import is_turned, upside_down
@@ -53,6 +53,7 @@ class Calibrator:
     releases: Mapping[str, Release]  # in force, by calibration
     tolerances: Tolerances
     method: DarkMethod = DarkMethod.MASTER
+    has_flats: bool = False  # even if they still wait for their darks
 
     @classmethod
     def of(
@@ -71,10 +72,11 @@ class Calibrator:
             biases = [epoch for epoch in library.epochs if not epoch.setting.exposure_s]
             library = replace(library, epochs=(epoch_of(workspace.store, pinned), *biases))
             releases |= {pinned.calibration: pinned}
+        has_flats = any(frame.info.kind is Kind.FLAT for frame in library.frames)
         frames = () if method is DarkMethod.MASTER else library.frames
         library = Library(frames, library.epochs, library.flats)
         tolerances = workspace.profile(camera).tolerances
-        return cls(camera, workspace.store, library, releases, tolerances, method)
+        return cls(camera, workspace.store, library, releases, tolerances, method, has_flats)
 
     @property
     def largest_frame_pixels(self) -> int:
@@ -181,11 +183,13 @@ class Calibrator:
             )
         if fitting:
             return min(fitting, key=days_away), ()
-        if not self.library.flats:
+        if not self.has_flats:
             return None, ()
         held = ", ".join(sorted({flat.info.filter or "no filter" for flat in self.library.flats}))
         wanted = f"filter {info.filter}" if info.filter else "frames without a filter"
-        return None, (f"not flattened: no flat of its size for {wanted}. There are: {held}.",)
+        return None, (
+            f"not flattened: no flat of its size for {wanted}. In use: {held or 'none'}.",
+        )
 
     def _flat(self, name: str) -> Flat:
         return self.models.held("flat", name, lambda: self.store.flat(name))
