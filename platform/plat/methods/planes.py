@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from plat.methods.tiles import tiles
-from plat.sensor.correct import fill_in
 from plat.sensor.frame import Pixels
 from plat.sensor.mosaic import period_of, phases
 from plat.sensor.noise import NoisyImage
+from plat.sensor.repair import fill_in
 from plat.sensor.robust import sample
 
 

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from PIL import Image
 
 from plat.report.charts import COLOURS, chart, line_chart
-from plat.report.page import Block, Figure, Gallery, Picture, Table
+from plat.report.page import Block, Figure, Gallery, Heading, Picture, Section, Table, render
 from plat.sensor.frame import Pixels
 
 Curve = tuple[Sequence[int], Sequence[float]]
@@ -29,6 +29,15 @@ class Findings:
     @property
     def figures(self) -> list[Figure]:
         return [f for block in self.blocks if isinstance(block, Gallery) for f in block.figures]
+
+    def page(self, title: str, subtitle: str, parameters: Mapping[str, object]) -> str:
+        blocks: list[Block] = []
+        for block in self.blocks:
+            blocks += (
+                [Heading(block.caption), Table(block.rows)] if isinstance(block, Table) else [block]
+            )
+        given = Table([{"parameter": k, "value": str(v)} for k, v in parameters.items()])
+        return render(title, [Section("Results", blocks), Section("How it ran", [given])], subtitle)
 
 
 def learning_curves(title: str, curves: Mapping[str, Curve], bm3d: float | None = None) -> Figure:
@@ -53,6 +62,7 @@ def contours(spectrum: Pixels, levels: Pixels) -> Picture:
     def draw(axes: Axes) -> None:
         frequencies = np.fft.fftshift(np.fft.fftfreq(len(spectrum)))
         logs, rising = np.log(spectrum.clip(1e-30)), np.unique(np.log(levels))
+        logs[len(logs) // 2, len(logs) // 2] = logs.max()  # each patch has lost its mean
         axes.contour(frequencies, frequencies, logs, rising, colors=COLOURS, linestyles="solid")
         axes.set(xlabel="cycles a pixel", aspect="equal")
         axes.grid(False)

@@ -13,7 +13,6 @@ from typing import Any
 
 from plat.errors import UsageError
 from plat.registry.runs import Reading, Runs
-from plat.report.page import Numbers, Section, render
 from plat.report.study import Findings
 from plat.store.files import write_record, write_whole
 from plat.workflows import study_comparison, study_darks, study_statistics, study_training
@@ -122,8 +121,7 @@ def _run(bench: Bench, name: str, size: str) -> Study:
     kept = Study(
         name, title, bench.camera, parameters, tables, page, run, time.process_time() - began
     )
-    sections = [Section("Results", findings.blocks), Section("How it ran", [Numbers(parameters)])]
-    html = render(title, sections, f"{bench.camera}, {size} size").encode()
+    html = findings.page(title, f"{bench.camera}, {size} size", parameters).encode()
 
     with TemporaryDirectory() as temporary:
         for folder in Path(temporary), (bench.workspace.path / page).parent:
