@@ -25,8 +25,8 @@ from plat.store.weights import base_weights, decode
 
 CCD = SimulatedCamera((512, 512))
 CMOS = replace(
-    CCD, e_per_adu=0.5, read_noise_e=2, dark_e_per_s=0.01, read_noise_spread=0.25, hot_fraction=0.01,
-    telegraph_fraction=0.02, telegraph_e=20, row_noise_adu=0.4, cfa=BAYER,
+    CCD, e_per_adu=0.5, read_noise_e=2, dark_e_per_s=0.01, read_noise_spread=0.25,
+    hot_fraction=0.01, telegraph_fraction=0.02, telegraph_e=20, row_noise_adu=0.4, cfa=BAYER,
 )  # fmt: skip
 CAMERAS = {"ccd": CCD, "bayer": CMOS, "x-trans": replace(CMOS, cfa=X_TRANS)}
 

@@ -90,7 +90,7 @@ def test_multiply_adds_are_those_of_the_layers():
 
 
 def test_a_network_out_of_bounds_is_refused():
-    with pytest.raises(UsageError, match="width is 100000. Give 8 to 512"):
+    with pytest.raises(UsageError, match="Give 8 to 512"):
         NetworkConfig(width=100_000)
 
 

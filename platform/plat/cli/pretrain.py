@@ -1,5 +1,6 @@
 """`plat pretrain`, which makes the network that ships in the package."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -17,7 +18,8 @@ def pretrain(
     start: Annotated[Path | None, typer.Option(help="Weights to begin from.")] = None,
     learning_rate: float = 2e-3,
     weight_decay: float = 0.0,
-    batch: int = 12,
+    batch: int = 8,
+    side_px: int = 128,
     flux_weight: Annotated[
         float | None, typer.Option(min=0, help="How much faint sources' lost flux counts.")
     ] = None,
@@ -27,8 +29,7 @@ def pretrain(
     from plat.methods.training import Recipe
     from plat.workflows.pretrain import pretrain as run
 
-    recipe = Recipe(
-        steps, learning_rate=learning_rate, weight_decay=weight_decay, batch=batch, seed=seed
-    )
+    recipe = Recipe(steps, batch=batch, side_px=side_px, seed=seed)
+    recipe = replace(recipe, learning_rate=learning_rate, weight_decay=weight_decay)
     scores = run(out, sky or [], recipe, start=start, flux_weight=flux_weight)
     print_json(scores.flat())

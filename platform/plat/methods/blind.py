@@ -8,10 +8,10 @@ from scipy import ndimage
 
 from plat.methods.correlation import Correlation
 from plat.methods.scatter import measure_scatter
-from plat.sensor.correct import fill_in
 from plat.sensor.frame import Pixels
 from plat.sensor.mosaic import period_of, phases
 from plat.sensor.noise import NoisyImage
+from plat.sensor.repair import fill_in
 
 log = logging.getLogger("plat")
 # The measured variance over the stated one. Fine structure passes for noise, but never hides it.
@@ -71,9 +71,9 @@ def noise_of(pixels: Pixels, variance: Pixels | None = None, cfa: str | None = N
         floor[phase] = scatter.floor / response
         slopes.append(scatter.slope / response)
     plain[ignored & ~lost] = 0
-    slope = float(np.median(slopes))
+    slope = min(filter(None, slopes), default=0.0)  # each is an upper bound
     if variance is None:
-        total = floor + np.float32(slope) * np.maximum(plain, 0)
+        total = floor + np.float32(slope) * np.maximum(plain - np.sqrt(floor), 0)
     else:
         total = _scaled((variance / np.float64(unit) ** 2), floor, plain, ignored)
         floor, slope = _split(total, plain, ignored)

@@ -14,6 +14,7 @@ from plat.methods.filters import blur, cell_sums, enlarge
 from plat.methods.strips import by_strips
 
 COLOUR_SPREAD = 0.5  # of sources about the frame's typical colour, as a share of their light
+WING_SIGMAS = 1.5
 SIGNIFICANT = 9.0  # squared sigmas
 
 
@@ -62,7 +63,8 @@ class Mosaic:
 
         def stage(sky: Tensor, grey_sky: Tensor, colours: Tensor, *images: Tensor) -> tuple[Tensor]:
             smooth, noisy, floor, slope, usable = images
-            light = smooth - enlarge(grey_sky, CELL_PX)
+            sky_light = enlarge(grey_sky, CELL_PX)
+            light = smooth - sky_light
             weight = usable / floor.addcmul(slope, smooth.clamp(min=0))
             weights = (colours == masks) * weight
 
@@ -71,9 +73,15 @@ class Mosaic:
                 sums = cell_sums(weights * image, CELL_PX)
                 return blur(sums).mul_(4).movedim(0, -1)
 
-            evidence = _own(near(light**2) + COLOUR_SPREAD**-2, colours)
-            tint = _own(near((noisy - smooth) * light), colours).div_(evidence)
-            result = smooth.addcmul(light, tint)
+            # Fit each colour's share of the light: first in the cores, then in the wings.
+            result, wing = (
+                smooth,
+                floor.addcmul(slope, sky_light.clamp(min=0)).sqrt_() * WING_SIGMAS,
+            )
+            for shape in light, torch.minimum(light, wing):
+                evidence = _own(near(shape**2) + COLOUR_SPREAD**-2, colours)
+                tint = _own(near((noisy - result) * shape), colours).div_(evidence)
+                result = result.addcmul(shape, tint)
             # What remains is light unlike the grey image, such as a nebula in one colour.
             total = near(1.0) + 1e-12
             rest = near(noisy - result) / total
@@ -82,7 +90,7 @@ class Mosaic:
             return (_own(cells, colours).addcmul_(result, self.balance[colours.int()]),)
 
         maps = self.sky_cells, self.grey_cells, self.colours
-        return by_strips(stage, 6, CELL_PX**2, *maps, denoised, *greys)[0]
+        return by_strips(stage, 8, CELL_PX**2, *maps, denoised, *greys)[0]
 
 
 def _own(cells: Tensor, colours: Tensor) -> Tensor:

@@ -6,6 +6,7 @@ from torch import Tensor
 
 from plat.methods.blind import BlindImage
 from plat.methods.colour import Mosaic
+from plat.methods.conserve import conserve
 from plat.methods.network import Network
 from plat.methods.seeing import frame_profile
 from plat.methods.tiles import tiles
@@ -62,7 +63,7 @@ def _denoise(network: Network, image: NoisyImage, device: str, tile_px: int) -> 
         colours = np.tile(cell, [-(-side // len(cell)) for side in shape])[: shape[0], : shape[1]]
         mosaic = Mosaic.of(torch.from_numpy(colours)[None].to(device), *images)
         images = mosaic.to_grey(*images)
-    result = _by_tiles(network, images, tile_px)
+    result = conserve(_by_tiles(network, images, tile_px), *images)
     if mosaic:
         result = mosaic.from_grey(result, *images)
     return result[0, :rows, :columns].cpu().numpy() * np.float32(unit)

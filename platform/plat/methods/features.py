@@ -85,7 +85,9 @@ def describe(
     planes[BANDS + 1] = trust.sub_(1).mul_(-2)
     # Where even the finest band is nearly all signal, a correction can only do harm.
     sharpness = blur(finest.square_()).mul_(1 / SHARPEST_SIGMAS**2)
-    return repaired, variance.mul_(per_sigma).div_(sharpness.square_().add_(1)), planes
+    fade = sharpness.square_().add_(1).reciprocal_()
+    repaired.lerp_(pixels, (1 - fade).mul_(usable))
+    return repaired, variance.mul_(per_sigma).mul_(fade), planes
 
 
 def to_patches(planes: Tensor, side: int) -> Tensor:

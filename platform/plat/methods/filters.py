@@ -5,12 +5,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 
-def blur(images: Tensor, spacing: int = 1, *, edge: str = "replicate") -> Tensor:
+def blur(images: Tensor, spacing: int = 1) -> Tensor:
     """Apply the 3x3 binomial kernel, with its taps `spacing` pixels apart."""
-    if edge == "replicate":
-        return _binomial(_binomial(images, spacing, -2), spacing, -1).mul_(1 / 16)
-    padded = F.pad(images, (spacing,) * 4)
-    return blur(padded, spacing)[..., spacing:-spacing, spacing:-spacing]
+    return _binomial(_binomial(images, spacing, -2), spacing, -1).mul_(1 / 16)
 
 
 def _binomial(images: Tensor, spacing: int, axis: int) -> Tensor:

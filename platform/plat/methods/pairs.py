@@ -24,7 +24,7 @@ POOL = 512
 FIRST_FILL = 48
 STEPS_PER_SKY = {"cpu": 4, "cuda": 24}
 SKIES_PER_BLOCK = 2
-FLUX_WEIGHT = 0.3
+FLUX_WEIGHT = 0.25
 
 
 class Pairs:
@@ -131,6 +131,9 @@ class Pairs:
             usable[(strip, slice(None))[:: rng.choice([1, -1])]] = False
         unit = np.sqrt(np.median(floor))
         slope = np.full_like(floor, 1 / darks.e_per_adu / unit)
+        if rng.random() < 0.08:  # a mosaic, once its colours are scaled to grey
+            scale = np.tile(rng.lognormal(0, 0.3, (2, 2)), (BLOCK_PX // 2,) * 2)
+            residual, floor, slope = residual * scale, floor * scale**2, slope * scale
         planes = residual / unit, floor / unit**2, darks.headroom_adu[where] / unit, usable, slope
         return np.array(planes, np.float32)
 

@@ -18,6 +18,7 @@ SPACING_PX = 32
 APERTURE_PX = 1.3 * PSF.fwhm_px
 WINDOW_PX = 1.6  # the sigma of a Gaussian that matches the stars
 PATCH_PX, PATCH_SIGMAS, PATCH_MARGIN_PX = 64, 0.1, 16
+BLANK_SIGMAS = 0.003  # starlight below this counts as blank sky
 FALSE_PER_MEGAPIXEL = 200  # sets the threshold at which depth is measured
 
 
@@ -30,7 +31,7 @@ class Photometry:
     extended_flux_inside: float  # the same, within its own edges
     centroid_shift_px: float  # mean distance, at S/N 20 and above
     width_ratio: float  # likewise
-    false_per_megapixel: float  # on blank sky, at the threshold that finds half the S/N 3 stars
+    false_per_megapixel: float  # between the stars, at the threshold that finds half those of S/N 3
     false_per_megapixel_input: float
     depth_snr: float  # at which half the stars are found; lower is deeper
     depth_snr_input: float
@@ -39,9 +40,10 @@ class Photometry:
 def measure_photometry(
     denoiser: Denoiser, darks: Sequence[DarkResiduals], side: int, frames: int, rng: Generator
 ) -> Photometry:
-    """Denoise `frames` grids of stars, half as many blank skies, and one faint patch."""
+    """Denoise `frames` grids of stars, and a faint patch."""
     grids = [_grid(denoiser, Trial(darks, number, side), number, rng) for number in range(frames)]
-    snrs, stamps, dy, dx = (np.concatenate(each, axis=-3) for each in zip(*grids, strict=True))
+    *parts, peaks = zip(*grids, strict=True)
+    snrs, stamps, dy, dx = (np.concatenate(each, axis=-3) for each in parts)
     snrs, radius2 = snrs.ravel(), dy**2 + dx**2
     flux = (stamps * (radius2 <= APERTURE_PX**2)).sum((2, 3))
     windowed = stamps * np.exp(-radius2 / (2 * WINDOW_PX**2))
@@ -51,24 +53,17 @@ def measure_photometry(
         (windowed * each).sum((2, 3))[:, bright] / windowed.sum((2, 3))[:, bright]
         for each in (dy, dx, radius2)
     )
-    peaks: list[list[Pixels]] = [[], []]
-    blanks = max(frames // 2, 1)
-    for number in range(blanks):
-        trial = Trial(darks, number, side)
-        image, _ = trial.expose(np.zeros((side, side)), rng)
-        denoised = denoiser(image)
-        for found, pixels in zip(peaks, (image.pixels, denoised), strict=True):
-            found.append(_peaks(_above_sky(pixels, trial)))
-    megapixels = blanks * (side - 8) ** 2 / 1e6
     (false_input, depth_input), (false, depth) = (
-        _detection(np.concatenate(found), stars, snrs, megapixels)
-        for found, stars in zip(peaks, response, strict=True)
+        _detection(blank, stars, snrs)
+        for blank, stars in zip(np.hstack(peaks), response, strict=True)
     )
 
     # The same noise with and without the patch: their difference is the patch alone.
+    trial = Trial(darks, 0, side)
+    image, _ = trial.expose(np.zeros((side, side)), rng)
     distance = np.abs(np.indices((side, side)) - (side - 1) / 2).max(0)
     patch = (distance < PATCH_PX / 2) * np.float32(PATCH_SIGMAS * trial.sigma_adu)
-    kept = (denoiser(replace(image, pixels=image.pixels + patch)) - denoised) / patch.sum()
+    kept = (denoiser(replace(image, pixels=image.pixels + patch)) - denoiser(image)) / patch.sum()
     return Photometry(
         flux_by_snr={s: float(flux[1, snrs == s].sum() / flux[0, snrs == s].sum()) for s in SNRS},
         extended_flux=float(kept[distance < PATCH_PX / 2 + PATCH_MARGIN_PX].sum()),
@@ -84,7 +79,7 @@ def measure_photometry(
 
 
 def _grid(denoiser: Denoiser, trial: Trial, number: int, rng: Generator) -> tuple[Pixels, ...]:
-    """Return each star's S/N, its stamps before and after, and their offsets from its centre."""
+    """Return each star's S/N, its stamps before and after, their offsets, and the sky's peaks."""
     shape = trial.floor_adu2.shape
     cells = np.indices([side // SPACING_PX for side in shape]).reshape(2, -1).T
     centres = (cells + 0.5) * SPACING_PX + rng.uniform(-3, 3, cells.shape)
@@ -94,10 +89,11 @@ def _grid(denoiser: Denoiser, trial: Trial, number: int, rng: Generator) -> tupl
     image, _ = trial.expose(stars, rng)
     planes = np.array([_above_sky(each, trial) for each in (image.pixels, denoiser(image))])
     planes -= (planes - stars)[:, stars < np.quantile(stars, 0.7)].mean(1)[:, None, None]
+    peaks = np.array([_peaks(plane)[stars < BLANK_SIGMAS] for plane in planes])
     y, x = centres.T[..., None, None]
     offsets = np.arange(-6, 7)
     rows, columns = np.rint(y).astype(int) + offsets[:, None], np.rint(x).astype(int) + offsets
-    return snrs[:, None, None], planes[:, rows, columns], rows - y, columns - x
+    return snrs[:, None, None], planes[:, rows, columns], rows - y, columns - x, peaks
 
 
 def _above_sky(pixels: Pixels, trial: Trial) -> Pixels:
@@ -108,14 +104,13 @@ def _above_sky(pixels: Pixels, trial: Trial) -> Pixels:
 
 
 def _peaks(image: Pixels) -> Pixels:
-    filtered = ndimage.gaussian_filter(image, WINDOW_PX)
-    inner = np.s_[4:-4, 4:-4]
-    return filtered[inner][(filtered == ndimage.maximum_filter(filtered, 5))[inner]]
+    """Return the matched filter's response at its local maxima, and minus infinity elsewhere."""
+    filtered = ndimage.gaussian_filter(image, WINDOW_PX, mode="constant")
+    return np.where(filtered == ndimage.maximum_filter(filtered, 5), filtered, -np.inf)
 
 
-def _detection(
-    false: Pixels, stars: Pixels, snrs: Pixels, megapixels: float
-) -> tuple[float, float]:
+def _detection(false: Pixels, stars: Pixels, snrs: Pixels) -> tuple[float, float]:
+    megapixels, false = false.size / 1e6, false[np.isfinite(false)]
     rate = (false > np.median(stars[snrs == SNRS[0]])).sum() / megapixels
     threshold = np.sort(false)[::-1][: round(FALSE_PER_MEGAPIXEL * megapixels) + 1][-1]
     # A star's measured S/N scatters by one about its true S/N.

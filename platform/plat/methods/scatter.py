@@ -89,9 +89,9 @@ def _slopes(height: Pixels, squares: Pixels, typical: float) -> Iterator[float]:
     octaves = np.log2(height / typical**0.5).astype(int)
     for octave in np.flatnonzero(np.bincount(octaves) >= FEWEST_SAMPLES):
         members = octaves == octave
-        # Neighbouring samples overlap. The margin keeps chance from making a bound the least.
-        variance = np.median(squares[members]) / 0.455 * (1.01 + 5 / members.sum() ** 0.5)
-        yield float((variance - typical) / np.median(height[members]))
+        # Neighbouring samples overlap. The margins keep chance from making a bound the least.
+        variance = np.median(squares[members]) / 0.455 * (1 + 5 / members.sum() ** 0.5)
+        yield float((variance - 0.92 * typical) / np.median(height[members]))
 
 
 def _spread(values: Pixels, shape: tuple[int, ...], block: tuple[int, ...]) -> Pixels:

@@ -17,6 +17,7 @@ from plat.simulate.sky import BRIGHTEST, scene
 SIDE_PX = 256
 CORPUS_SHARE = 0.33
 BRIGHTENED_SHARE = 0.12
+WINGS = 0.12
 OWN_NOISE = 0.06  # what is left of a corpus image's noise
 SHARES = {
     "field": 0.32,
@@ -61,11 +62,11 @@ def training_scene(corpus: Sequence[Pixels], rng: Generator, device: torch.devic
 
 
 def _faint_light(detail: Tensor) -> Tensor:
-    """Return each source's light, times a share that peaks at S/N 5 and falls as 1 / (S/N)²."""
+    """Return the light that a least-squares denoiser loses: sources near S/N 5, and all wings."""
     light = detail.clamp(min=0)
     snr2 = blur(blur(light.square()), 2) * 48
     snr2 = torch.from_numpy(ndimage.maximum_filter(snr2.numpy(), 9)) / 25
-    return light * snr2.clamp(max=1) ** 3 / snr2.clamp(min=1) ** 1.5
+    return (light / snr2.clamp(min=1) ** 1.5 + WINGS * light.clamp(max=1)) * snr2.clamp(max=1) ** 3
 
 
 def corpus_scene(image: Pixels, rng: Generator) -> Pixels:

@@ -30,4 +30,4 @@ def tiles(shape: tuple[int, ...], side: int, halo: int, grid: int = 1) -> list[T
             for start, stop in pairwise(edges)
         ]
 
-    return [Tile(*zip(*pair, strict=True)) for pair in product(spans(shape[0]), spans(shape[1]))]  # type: ignore[arg-type]
+    return [Tile(*zip(*pair, strict=True)) for pair in product(spans(shape[0]), spans(shape[1]))]

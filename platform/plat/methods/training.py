@@ -32,8 +32,8 @@ class Recipe:
     weight_decay: float = 0.0
     anneal: bool = True  # warm up, then fall to zero at the end; otherwise a constant rate
     clip: float | None = 1.0  # the largest norm of a gradient
-    batch: int = 6  # for each worker
-    side_px: int = 96
+    batch: int = 4  # for each worker
+    side_px: int = 128
     seed: int = 0
 
     def __post_init__(self) -> None:
