@@ -1,7 +1,7 @@
 """Denoises a colour mosaic as one grey image, so that all its pixels help to find each source.
 
-The sky and the typical source are made grey. Afterwards every source gets
-its own colour back from what the network removed, as far as that stands out from the noise.
+The sky and the typical source are made grey. Afterwards every source gets its own colour back from
+what the network removed, as far as that stands out from the noise.
 """
 
 from dataclasses import dataclass
@@ -51,7 +51,7 @@ class Mosaic:
 
         def stage(cells: Tensor, colours: Tensor, *images: Tensor) -> tuple[Tensor, ...]:
             pixels, floor, slope = images
-            sky, scale = _own(cells, colours), (1 / self.balance)[colours.int()]
+            sky, scale = _own(cells, colours), (1 / self.balance).take(colours.long())
             grey = (pixels - sky).mul_(scale)
             return grey, floor.addcmul(slope, sky.clamp_(min=0)).mul_(scale**2), slope * scale
 
@@ -59,14 +59,15 @@ class Mosaic:
         return *greys, images[3]
 
     def from_grey(self, denoised: Tensor, *greys: Tensor) -> Tensor:
-        masks = torch.arange(len(self.balance), device=denoised.device)[:, None, None, None]
+        masks = torch.arange(len(self.balance), device=denoised.device).byte()
+        masks = masks.view(-1, 1, 1, 1)
 
         def stage(sky: Tensor, grey_sky: Tensor, colours: Tensor, *images: Tensor) -> tuple[Tensor]:
             smooth, noisy, floor, slope, usable = images
             sky_light = enlarge(grey_sky, CELL_PX)
             light = smooth - sky_light
             weight = usable / floor.addcmul(slope, smooth.clamp(min=0))
-            weights = (colours == masks) * weight
+            weights = (colours == masks).to(weight.dtype).mul_(weight)
 
             def near(image: Tensor | float) -> Tensor:
                 """Sum over each colour's pixels within about five pixels."""
@@ -74,10 +75,8 @@ class Mosaic:
                 return blur(sums).mul_(4).movedim(0, -1)
 
             # Fit each colour's share of the light: first in the cores, then in the wings.
-            result, wing = (
-                smooth,
-                floor.addcmul(slope, sky_light.clamp(min=0)).sqrt_() * WING_SIGMAS,
-            )
+            wing = WING_SIGMAS / floor.addcmul(slope, sky_light.clamp(min=0)).rsqrt_()
+            result, colours = smooth, colours.long()
             for shape in light, torch.minimum(light, wing):
                 evidence = _own(near(shape**2) + COLOUR_SPREAD**-2, colours)
                 tint = _own(near((noisy - result) * shape), colours).div_(evidence)
@@ -87,7 +86,7 @@ class Mosaic:
             rest = near(noisy - result) / total
             rest *= (1 - SIGNIFICANT / (rest**2 * total * 16 / 9 + 1e-12)).clamp_(min=0)
             cells = sky + rest * self.balance
-            return (_own(cells, colours).addcmul_(result, self.balance[colours.int()]),)
+            return (_own(cells, colours).addcmul_(result, self.balance.take(colours)),)
 
         maps = self.sky_cells, self.grey_cells, self.colours
         return by_strips(stage, 8, CELL_PX**2, *maps, denoised, *greys)[0]

@@ -34,4 +34,11 @@ def cell_sums(images: Tensor, side: int) -> Tensor:
 
 
 def enlarge(images: Tensor, factor: int) -> Tensor:
-    return F.interpolate(images[:, None], scale_factor=factor, mode="bilinear")[:, 0]
+    """Interpolate (count, rows, columns) images linearly, by an even `factor`."""
+    count, rows, columns = images.shape
+    # Torch's interpolation is slow for each pixel that it writes, so it only widens the rows.
+    wide = F.interpolate(images[:, None], (rows, columns * factor), mode="bilinear")[:, 0]
+    wide = torch.cat([wide[:, :1], wide, wide[:, -1:]], 1)[:, :, None]
+    shares = (torch.arange(factor, device=images.device)[:, None] + 0.5) / factor
+    tall = torch.addcmul(wide[:, :-1], wide.diff(dim=1), shares).view(count, -1, columns * factor)
+    return tall[:, factor // 2 : -factor // 2]
