@@ -68,6 +68,7 @@ services:
       PGUSER: mlflow
       MLFLOW_AUTH_CONFIG_PATH: /etc/plat/mlflow-auth.ini
       MLFLOW_SERVER_ENABLE_JOB_EXECUTION: "false"
+    volumes: [artifacts:/workspace]
     ports: ["${PLAT_PUBLISH_ON:-127.0.0.1}:5000:5000"]
     depends_on:
       postgres: {condition: service_healthy}
@@ -118,6 +119,7 @@ secrets:
   dask.pem: {file: secrets/dask.pem}
 
 volumes:
+  artifacts:
   postgres:
   s3:
   workspace:

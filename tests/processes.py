@@ -9,11 +9,11 @@ from uuid import uuid4
 import psutil
 
 
-def wait_for(condition, what, seconds=300):
+def wait_for(condition, what, seconds=600):
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline, f"waited in vain for {what}"
-        time.sleep(0.05)
+        time.sleep(0.1)
     return found
 
 

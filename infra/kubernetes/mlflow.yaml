@@ -38,16 +38,18 @@ spec:
   ports: [{port: 5432}]
 ---
 apiVersion: apps/v1
-kind: Deployment
+kind: StatefulSet
 metadata:
   name: mlflow
 spec:
+  serviceName: mlflow
   selector:
     matchLabels: {app: mlflow}
   template:
     metadata:
       labels: {app: mlflow}
     spec:
+      securityContext: {fsGroup: 1000}
       enableServiceLinks: false  # they would set MLFLOW_PORT to a URL
       containers:
         - name: mlflow
@@ -69,6 +71,12 @@ spec:
             httpGet: {path: /health, port: 5000}
           resources:
             requests: {cpu: 500m, memory: 2Gi}
+          volumeMounts: [{name: artifacts, mountPath: /workspace}]
+  volumeClaimTemplates:
+    - metadata: {name: artifacts}
+      spec:
+        accessModes: [ReadWriteOnce]
+        resources: {requests: {storage: 5Gi}}
 ---
 apiVersion: v1
 kind: Service

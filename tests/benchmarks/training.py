@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 
-sys.path[0] = str(Path(__file__).parents[1])
+sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from candidates import in_use
 from observatory import PLAT, Observatory, run_plat

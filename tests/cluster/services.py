@@ -18,14 +18,8 @@ INFRA = Path(__file__).parents[2] / "infra"
 HOST = "127.0.0.1"
 # Ray would swap 127.0.0.1 for a public address; it leaves the rest of loopback alone.
 RAY_HEAD, RAY_NODE = "127.0.0.2", "127.0.0.3"
-
-
-def free_ports(count):
-    sockets = [socket.create_server((HOST, 0)) for _ in range(count)]
-    ports = [each.getsockname()[1] for each in sockets]
-    for each in sockets:
-        each.close()
-    return ports
+# Above Ray's workers and below the ports that the system hands out.
+CLOSED_PORT, *PORTS = range(21000, 21014)
 
 
 def listening(port, host=HOST):
@@ -36,10 +30,12 @@ def listening(port, host=HOST):
 
 class Services:
     def __init__(self, folder):
+        interfaces = [name for _, name in socket.if_nameindex()]
+        assert interfaces == ["lo"], "these tests need a network of their own: use run.sh"
         self.folder, self.processes = folder, {}
         self.private = folder / "driver"  # no service can see what is in it
         self.private.mkdir()
-        self.postgres, self.s3, self.mlflow, self.dask, self.ray, *self.spare = free_ports(13)
+        self.postgres, self.s3, self.mlflow, self.dask, self.ray, *self.spare = PORTS
         subprocess.run([INFRA / "make-secrets.sh", folder / "secrets"], check=True)
         files = folder.glob("secrets/*.env")
         self.secrets = dict(line.split("=") for f in files for line in f.read_text().split())
@@ -161,7 +157,13 @@ class Services:
             words = ["unshare", "--mount", "sh", "-c", hide, "sh", *words]
         with log.open("a") as output:
             self.processes[name] = subprocess.Popen(
-                words, cwd=home, env=self.environment, user=user, stdout=output, stderr=output
+                words,
+                cwd=home,
+                env=self.environment,
+                user=user,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
             )
         if sign:
             self._await(name, sign)

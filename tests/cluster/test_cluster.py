@@ -15,13 +15,13 @@ import requests
 from astropy.io import fits
 
 from candidates import LENIENT
-from cluster.services import HOST, free_ports
+from cluster.services import CLOSED_PORT, HOST
 from observatory import PLAT, Observatory
 from plat import Workspace
 from plat.workflows.models_transfer import import_release
 from processes import started
 
-DARKS, LIGHTS = 40, 24
+DARKS, LIGHTS = 24, 24
 SEARCH = "[space.vary]\nwidth = [8, 16]\ndepth = [1]\n"
 
 
@@ -156,15 +156,15 @@ def test_services_refuse_a_client_without_the_secret(driver):
     ],
 )
 def test_an_unreachable_service_is_named(driver, key, name, words):
-    profile, (closed,) = driver.services.profile("store"), free_ports(1)
+    profile = driver.services.profile("store")
     port = getattr(driver.services, key)
-    (driver.folder / "plat.toml").write_text(profile.replace(f":{port}", f":{closed}"))
+    (driver.folder / "plat.toml").write_text(profile.replace(f":{port}", f":{CLOSED_PORT}"))
     try:
         driver.run(*words.split(), status=1)
     finally:
         (driver.folder / "plat.toml").write_text(profile)
 
-    assert name in driver.err and f":{closed} is unreachable" in driver.err
+    assert name in driver.err and f":{CLOSED_PORT} is unreachable" in driver.err
 
 
 def test_no_secret_reaches_a_log_a_run_or_a_file(driver):

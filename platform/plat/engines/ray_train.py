@@ -1,5 +1,6 @@
 """Run one function on several workers that share a torch process group, through Ray Train."""
 
+import os
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,16 +13,23 @@ import ray.train
 import torch.distributed
 from ray.train.torch import TorchConfig, TorchTrainer
 from ray.train.torch.config import _TorchBackend
+from ray.train.v2._internal.callbacks.datasets import DatasetsCallback
 from ray.train.v2._internal.callbacks.placement_group_callback import PlacementGroupCleanerCallback
 
 RESTARTS = 2
 PEER_TIMEOUT_S = 300
+SWITCHES = {  # set in the process that starts the workers, which may be on any node
+    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.5",
+    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
+    "RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S": str(PEER_TIMEOUT_S),
+}
 
 
 def run_on_workers(
     function: Callable[[], None], workers: int, resources: dict[str, float], storage: dict[str, Any]
 ) -> None:
     """Start `function` on every worker, and again on all of them if one dies."""
+    os.environ.update(SWITCHES)
     trainer = _Trainer(
         lambda: function(),
         torch_config=_Config(timeout_s=PEER_TIMEOUT_S),
@@ -38,8 +46,10 @@ def run_on_workers(
 class _Trainer(TorchTrainer):
     def _create_default_callbacks(self) -> list[Any]:
         # The cleaner needs the dashboard. Trials end of their own accord, so they leave it no work.
+        # Datasets would start an actor for nothing.
+        unwanted = PlacementGroupCleanerCallback, DatasetsCallback
         callbacks = super()._create_default_callbacks()  # type: ignore[misc]
-        return [each for each in callbacks if not isinstance(each, PlacementGroupCleanerCallback)]
+        return [each for each in callbacks if not isinstance(each, unwanted)]
 
 
 class _Backend(_TorchBackend):

@@ -9,7 +9,6 @@ from typing import Any
 
 from plat.registry.ledger import Ledger
 from plat.registry.release import Release, State, Training, Verdict, in_force
-from plat.registry.runs import Reading
 from plat.sensor.epoch import Epoch
 from plat.workflows.models import camera_network, code_version, newest_first, pair
 from plat.workflows.search import Search
@@ -46,7 +45,7 @@ class Gate:
         self.marks(network)
         training, releases = self.admit(
             network,
-            run=search.run,
+            run=search.runs.parent,
             job=plan.job and plan.job.name,
             corpus=plan.corpus,
             seed=plan.seed,
@@ -54,12 +53,7 @@ class Gate:
             steps=steps,
             parameters=parameters,
         )
-        verdict, at = training.verdict, training.finished_at.timestamp()
-        both = {"gate": verdict.scores, "released": verdict.incumbent_scores}
-        named = ((f"{who}/{k}", v) for who, marks in both.items() for k, v in marks.items())
-        search.runs.log(search.run, (Reading(k, v, steps, at) for k, v in named if v is not None))
-        outcome = f"{'passed' if verdict.passed else 'rejected'}: {verdict.reason}"
-        search.runs.close(search.run, "FINISHED", outcome)
+        outcome = search.runs.judged(training)
         search.folder.remove()
         log.info("%s: after %d steps, %s", self.camera, steps, outcome)
         return Outcome(self.camera, tuple(releases))

@@ -1,4 +1,4 @@
-"""One camera's training as the driver sees it: its trials, its clock and its MLflow runs.
+"""One camera's training as the driver sees it: its trials and its clock.
 
 A search is short trials and then a last round, in which the best one trains on. With one trial
 there is only the last round.
@@ -9,17 +9,18 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from typing import Any
+from typing import Any, NoReturn
 from uuid import uuid4
 
 from plat.errors import PlatError
 from plat.methods.network import Network
 from plat.methods.training import Recipe
-from plat.registry.runs import Reading, Runs
+from plat.registry.runs import Runs
 from plat.sensor.frame import Pixels
 from plat.store.files import content_id
 from plat.store.weights import decode, encode
 from plat.workflows.search_choice import DEFAULT_SPACE, affordable, configure, suggest
+from plat.workflows.search_runs import SearchRuns
 from plat.workflows.search_state import FINAL, SearchFolder, Session, Trial
 from plat.workflows.space import Value
 from plat.workflows.train_plan import Plan
@@ -28,8 +29,8 @@ from plat.workflows.workspace import Workspace
 
 TRIALS_SHARE = 0.7  # of the time; the last round gets the rest, and what pruning saves
 LEAST_SHARE = 0.25  # of its time, that a trial trains for however slowly the machine starts it
+LEAST_S = 1.0
 MOST_OVERRUN = 0.1  # of the budget, beyond which no more trials start
-RUN_STATUS = {"finished": "FINISHED", "pruned": "KILLED", "failed": "FAILED", "running": "KILLED"}
 log = logging.getLogger(__name__)
 
 
@@ -40,7 +41,7 @@ class Search:
         self.camera, self.plan, self.released = camera, plan, released
         self.config = decode(released).config
         self.space = plan.space or DEFAULT_SPACE
-        self.runs = Runs(workspace.registry, camera)
+        runs = Runs(workspace.registry, camera)
         self.folder = SearchFolder(workspace.store.root / "searches" / camera)
         request = content_id(repr((replace(plan, job=None, device="auto"), darks)).encode())
         session = self.folder.session()
@@ -48,16 +49,15 @@ class Search:
             log.info("%s: resuming after %.0f s", camera, session.spent_s)
         else:
             if session:
-                self.runs.abandon(session.key)
+                runs.abandon(session.key)
             self.folder.remove()
             self.folder.save_session(session := Session(uuid4().hex, request))
         self.session = session
         asked = {name: getattr(plan, name) for name in ("budget_s", "corpus", "trials", "seed")}
-        self.run = self.runs.open(session.key, "train", asked | {"workers": plan.workers})
+        self.runs = SearchRuns(runs, session.key, asked | {"workers": plan.workers})
         self.began = self.deadline = self.trials_deadline = time.time()
         self.handed_out: dict[int, float] = {}
         self.start_up_s = 0.0
-        self._logged: dict[int, Trial] = {}
 
     def start_clock(self, overhead_s: float) -> None:
         """`overhead_s` is what has been spent on this camera, and will be on its gate."""
@@ -98,7 +98,7 @@ class Search:
         self, trial: Trial, seconds: float, corpus: Sequence[Pixels], device: str, threads: int
     ) -> Assignment:
         self.handed_out[trial.number] = time.time()
-        times = time.time() + seconds, seconds * LEAST_SHARE
+        times = time.time() + seconds, max(seconds * LEAST_SHARE, LEAST_S)
         recipe = self._recipe(trial)
         return Assignment(self.folder, trial.number, recipe, corpus, *times, device, threads)
 
@@ -127,13 +127,19 @@ class Search:
             self._log(trial)
         last = next((trial for trial in trials if trial.number == FINAL), None)
         if self.plan.trials == 1 and last and last.fault:
-            raise PlatError(last.fault)
+            self._give_up(last.fault)
         if 1 < self.plan.trials > len(self._trials()):
             log.warning("%s: the budget had room for %d trials.", self.camera, len(self._trials()))
         stages = [self._best()] if self.plan.trials > 1 else []
         stages += [last] if last and last.state == "finished" else []
         weights, steps = self.folder.weights(stages[-1].number), sum(s.steps for s in stages)
         return weights, steps, len(self._trials()) or 1, self._parameters(stages[-1])
+
+    def _give_up(self, fault: str) -> NoReturn:
+        """A rerun starts afresh, since resuming would only find the same failure."""
+        self.runs.close("FAILED", fault)
+        self.folder.remove()
+        raise PlatError(fault)
 
     def _trials(self) -> list[Trial]:
         return [trial for trial in self.folder.trials() if trial.number != FINAL]
@@ -142,7 +148,7 @@ class Search:
         trials = self._trials()
         finished = [trial for trial in trials if trial.state == "finished"]
         if not finished:
-            raise PlatError(f"No trial finished. The first said: {trials[0].fault}")
+            self._give_up(f"No trial finished. The first said: {trials[0].fault}")
 
         def merit(trial: Trial) -> tuple[bool, float]:
             config = configure(trial.parameters, self.config)[0]
@@ -173,20 +179,4 @@ class Search:
         return asdict(config) | habits | cost
 
     def _log(self, trial: Trial) -> None:
-        if (before := self._logged.get(trial.number)) == trial:
-            return
-        key, name, parent = self.session.key, "train", ""
-        if trial.number != FINAL:
-            key, name, parent = f"{key}-{trial.number}", f"trial {trial.number + 1}", self.run
-        run = self.runs.open(key, name, self._parameters(trial), parent)
-        new = trial.curve[len(before.curve) if before else 0 :]
-        readings = [Reading("loss", loss, step, at) for step, loss, at in new]
-        if trial.state != "running" and trial.curve:
-            step, _, at = trial.curve[-1]
-            ends = {"early_db": trial.early_db, "validation_db": trial.last_db}
-            ends |= {"trained_s": trial.trained_s, "pairs_share": trial.pairs_share}
-            readings += [Reading(k, v, step, at) for k, v in ends.items() if v is not None]
-        self.runs.log(run, readings)
-        if trial.state != "running" and parent:
-            self.runs.close(run, RUN_STATUS[trial.state], trial.fault or trial.state)
-        self._logged[trial.number] = trial
+        self.runs.trial(trial, self._parameters(trial))
