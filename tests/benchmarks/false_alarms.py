@@ -25,7 +25,9 @@ if __name__ == "__main__":
         if finding := drift_between(old, new, DriftLimits(), regulated=True):
             alarms += 1
             print(f"{len(old)} and {len(new)} darks: {finding}")
-        faults = list(filter(None, dark_faults(old + new, [info] * len(old + new), [])))
+        faults = list(
+            filter(None, dark_faults(old + new, [info] * len(old + new), (old + new)[:5]))
+        )
         print(*faults, sep="\n", end="\n" * bool(faults))
         quarantined, darks = quarantined + len(faults), darks + len(old + new)
     print(f"{alarms} of {TRIALS} comparisons found drift; {quarantined} of {darks} quarantined")

@@ -213,6 +213,16 @@ def test_calibrated_frames_need_no_darks(workspace, tmp_path):
         assert hdus[0].data.std() < 0.007
 
 
+def test_plat_s_own_output_keeps_its_error_and_flags_when_denoised_later(site, tmp_path):
+    first = site.calibrated(light := site.light(sky=np.linspace(50, 70_000, 128)))
+
+    plat.denoise(site.workspace, site.out / light.name, None, tmp_path / "later")
+
+    with fits.open(tmp_path / "later" / light.name) as hdus:
+        assert (hdus["DQ"].data == first["DQ"]).all()
+        np.testing.assert_allclose(hdus["ERR"].data, first["ERR"], rtol=1e-5)
+
+
 def test_arrays_and_ccddata_get_what_files_get(site):
     light = site.light()
     expected, model = site.calibrated(light, method="mlp"), plat.load(site.workspace, "cam")

@@ -190,8 +190,8 @@ def test_flat_is_chosen_by_filter_and_date_and_carried_into_err(observatory):
         f for f in site.library.flats if f.info.filter == "R" and f.info.observed_at.day > 20
     )
 
-    planes = site.calibrated(site.light(sky=3000, day=25, filter="r"))
-    (unflattened,) = site.run(site.light(filter="Ha"))
+    planes = site.calibrated(site.light(sky=3000, day=25, filter="R"))
+    (unflattened,) = site.run(site.light(filter="r"))
 
     assert planes["header"]["PLATFLAT"] == wanted.flat
     assert planes["header"]["CALSTAT"] == "BDF"
@@ -301,6 +301,8 @@ def test_bad_pixels_are_flagged_and_do_not_spread(observatory):
         (lambda site: {"pixels": site.expose(200), "calibration_state": "BD"}, "--calibrated"),
         (lambda site: {"pixels": site.expose(200), "combined_count": 9}, "a stack"),
         (lambda site: {"pixels": site.expose(200)[:90]}, "128x90"),
+        (lambda site: {"pixels": site.expose(200) * (np.arange(96) < 80)[:, None]}, "cut short"),
+        (lambda site: {"pixels": np.full((96, 128), np.nan)}, "no finite pixel"),
         (lambda site: {"pixels": site.expose(200) - 700}, "below its dark"),
         (lambda site: {"pixels": site.expose(200), "exposure_s": None}, "--exposure"),
     ],
@@ -319,3 +321,64 @@ def test_a_light_with_some_new_hot_pixels_has_only_aged(observatory):
     (outcome,) = site.run(site.light(day=500))
 
     assert outcome.status == "written"
+
+
+@pytest.mark.parametrize("read_noise_e", [0.8, 1.2])
+def test_noise_below_one_count_is_measured_and_quarantines_nothing(observatory, read_noise_e):
+    flaws = {"e_per_adu": 2.0, "bias_pattern_adu": 0.1, "dark_e_per_s": 0.002, "bias_adu": 30.0}
+    site = observatory(read_noise_e=read_noise_e, **flaws)
+
+    result = site.ingest(site.darks(10), site.darks(10, 0.0))
+
+    assert result.quarantined == []
+    assert pulls(site.calibrated(site.light(3.0)), 3.0).std() == pytest.approx(1, abs=0.07)
+
+
+def test_frames_scaled_to_one_get_a_true_error_but_do_not_serve_raw_lights(observatory):
+    site = observatory(hot_fraction=0)
+
+    def scaled(sky, kind):
+        return site.save((site.expose(sky) / 65535).astype(np.float32), kind)
+
+    site.ingest([scaled(0, "dark") for _ in range(6)])
+
+    assert_honest(site.calibrated(scaled(20_000, "light")), 20_000 / 65535)
+    assert "scaled to 0..1" in site.refusal(site.light())
+
+
+def test_darks_without_their_bias_do_not_pass_for_raw_ones(observatory):
+    site = observatory()
+    site.ingest([site.save(site.expose() - site.camera.bias_map_adu, "dark") for _ in range(4)])
+
+    assert "Ingest bias frames" in site.refusal(site.light())
+
+
+@pytest.mark.parametrize("limit", [60_000, 65_504])
+def test_a_plateau_is_saturation_wherever_it_lies(observatory, limit):
+    site = observatory()
+    site.ingest(site.darks())
+    frame = site.expose(200)
+    frame[40:43, 50:53] = limit
+
+    flags = site.calibrated(site.save(frame, "light"))["DQ"]
+
+    assert ((flags & Quality.SATURATED != 0) == (frame == limit)).all()
+
+
+def test_a_flat_follows_the_light_s_row_order_when_the_darks_state_none(observatory):
+    site = observatory(response_spread=0.03, bias_pattern_adu=0.5)
+    turned = [site.camera.flat(30_000, site.rng)[::-1] for _ in range(4)]
+    flats = [site.save(flat, "flat", 0.0, row_order="bottom-up") for flat in turned]
+    site.ingest(site.darks(), site.darks(4, 0.0), flats)
+
+    assert_honest(site.calibrated(site.light(3000, row_order="top-down")), 3000)
+
+
+def test_a_mosaic_that_states_no_pattern_keeps_its_colour_through_banding(observatory):
+    site = observatory(row_noise_adu=2.0, column_noise_adu=2.0)
+    site.ingest(site.darks(8))
+    sky = np.tile([[26.0, 20.0], [20.0, 16.0]], (48, 64))
+
+    error = site.calibrated(site.light(sky))["SCI"] - sky
+
+    assert abs(error[::2, ::2].mean() - error[1::2, 1::2].mean()) < 1.5

@@ -61,6 +61,11 @@ def reading(site):
     return {"pixels": site.expose(0, 60, 2), "temperature_c": 2.0, "set_point_c": -10.0}
 
 
+def starry(site):
+    y, x = np.mgrid[:96, :128] % 20 - 10
+    return {"pixels": site.expose(500 * np.exp(-(y**2 + x**2) / 4))}
+
+
 def master(site):
     return {"pixels": site.expose(), "combined_count": 20}
 
@@ -85,6 +90,7 @@ def other_mode(site):
         (glare, "light leak"),
         (warm, "cooler failure"),
         (reading, "cooler failure"),
+        (starry, "stars"),
         (master, "master"),
         (unmarked_master, "master"),
         (stranger, "another camera"),
@@ -104,13 +110,25 @@ def test_a_faulty_dark_is_quarantined_with_its_reason(observatory, fault, reason
     assert [len(epoch.darks) for epoch in site.library.epochs] == [7]
 
 
-def test_a_whole_night_from_another_camera_is_quarantined(observatory):
+@pytest.mark.parametrize("fault", [stranger, starry])
+def test_a_whole_night_that_is_not_this_camera_s_darks_is_quarantined(observatory, fault):
     site = observatory()
-    site.ingest(site.darks(4))
 
-    result = site.ingest([site.save(kind="dark", day=9, **stranger(site)) for _ in range(9)])
+    def night(day, count):
+        return [site.save(kind="dark", day=day, **fault(site)) for _ in range(count)]
 
-    assert (len(result.quarantined), result.releases) == (9, [])
+    minority, majority = site.ingest(site.darks(8), night(5, 4)), site.ingest(night(9, 12))
+
+    assert (len(minority.quarantined), len(majority.quarantined), majority.releases) == (4, 12, [])
+
+
+def test_flats_saturated_in_one_part_and_darks_clipped_at_zero_are_reported(observatory):
+    site = observatory(vignetting=0.6, bias_adu=0.0)
+
+    result = site.ingest(site.darks(), site.flats(2, level_adu=68_000))
+
+    assert ["saturated in" in frame.quarantine for frame in result.quarantined] == [True, True]
+    assert "clipped at zero" in result.notices[0]
 
 
 def test_the_user_s_verdict_outlasts_later_ingests(observatory):
@@ -159,6 +177,7 @@ def test_headerless_pictures_need_their_kind_and_exposure(observatory, tmp_path)
     assert "--exposure" in errors(kind="dark")[0]
     assert errors(kind="dark", exposure_s=6) == errors(kind="dark", exposure_s=60) == []
     assert [epoch.setting.exposure_s for epoch in site.library.epochs] == [60]
+    assert site.workspace.registry.releases("cam")[-1].setting.startswith("60 s")
 
 
 @pytest.mark.parametrize("name", ["../up", "a/b", "", "a..b", "-x", "a\n"])

@@ -95,14 +95,14 @@ def quarantine(
 
 def _print_counts(camera: str, result: "Ingested") -> None:
     kinds = Counter(frame.info.kind for frame in result.stored)
-    stored = ", ".join(f"{count} {kind}" for kind, count in sorted(kinds.items())) or "no new"
+    stored = ", ".join(f"{count} {kind}" for kind, count in sorted(kinds.items())) or "none"
     others = {
         "duplicate": result.duplicates,
         "light": result.lights,
         "other": result.ignored,
     }
     left_out = ", ".join(f"{count} {name}" for name, count in others.items() if count)
-    print(f"{camera}: stored {stored} frames" + (left_out and f"; left out {left_out} files"))
+    print(f"{camera}: frames stored: {stored}" + (left_out and f"; files left out: {left_out}"))
 
 
 def _print_changes(result: "Ingested") -> None:

@@ -33,6 +33,8 @@ def open_fits(content: Content, resources: ExitStack) -> list[Stack]:
     stacks = []
     for image in images:
         uncertainty = _uncertainty_of(image, images, arrays)
+        own = (hdu for hdu in arrays if "PLATSRC" in primary.header and _name(hdu) == "DQ")
+        flags = [hdu for hdu in own if hdu.header.get("EXTVER") == image.header.get("EXTVER")]
         stack = Stack(
             _inherited(image, primary),
             image.shape,
@@ -41,6 +43,7 @@ def open_fits(content: Content, resources: ExitStack) -> list[Stack]:
             colours=None if image.axes[-3:-2] == (3,) else False,
             name=str(image.header.get("PLATCHIP") or _label(image)),
             read_variance=partial(_variance, file, uncertainty) if uncertainty else None,
+            read_quality=partial(file.read, flags[0]) if flags else None,
         )
         stacks.append(stack)
     return stacks

@@ -70,6 +70,12 @@ class Source:
         with faults_named(self.path):
             return stack.read_variance(plane) if stack.read_variance else None
 
+    def quality(self, index: int) -> Pixels | None:
+        """The DQ plane of one of plat's own outputs."""
+        stack, plane = self._planes[index]
+        with faults_named(self.path):
+            return stack.read_quality(plane) if stack.read_quality else None
+
     def header(self, index: int) -> Header:
         """The image's cards, with those that it inherits."""
         return self._planes[index][0].header

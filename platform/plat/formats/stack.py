@@ -35,6 +35,7 @@ class Stack:
     colours: bool | None = False  # whether planes run R, G, B, R...; None if the header must tell
     name: str = ""
     read_variance: Callable[[int], Pixels] | None = None
+    read_quality: Callable[[int], Pixels] | None = None  # plat's own DQ; others' bits differ
     times: Sequence[datetime | None] = ()  # of each plane, where they differ
     for_display: bool = False  # gamma-encoded: `read` undoes that, but it is no measurement
 

@@ -48,6 +48,7 @@ class Calibration:
     row_order: RowOrder | None
     cfa: str | None
     bias_subtracted: bool = False
+    basis: str = ""  # a hash of its darks and their headers, so a corrected one gives a new name
 
     @property
     def gain(self) -> Gain:

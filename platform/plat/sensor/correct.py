@@ -9,25 +9,17 @@ from plat.errors import PlatError
 from plat.sensor.banding import remove_row_banding
 from plat.sensor.calibration import Calibration, Gain
 from plat.sensor.dark import Dark
+from plat.sensor.exposure import Exposure
 from plat.sensor.flat import LOW_RESPONSE, Flat
-from plat.sensor.frame import Frame, Pixels, Quality
+from plat.sensor.frame import Pixels, Quality
 from plat.sensor.gain import MEASURED, combine, gain_from_sky
 from plat.sensor.mosaic import period_of
 from plat.sensor.noise import NoisyImage
-from plat.sensor.overscan import padding_step, subtract_overscan, trim, trimmed_cfa, white_level
 from plat.sensor.repair import fill_in, unknowable
 from plat.sensor.robust import row_bands, sample
 
 LOST = np.uint8(Quality.DEAD | Quality.NOT_FINITE | Quality.LOW_RESPONSE)
-
-
-@dataclass(frozen=True)
-class Exposure:
-    """A trimmed frame, with what its raw values show."""
-
-    pixels: Pixels
-    quality: Pixels  # uint8 bits of Quality
-    cfa: str | None
+FEW_ELECTRONS = 150  # squared: the variance of the sky
 
 
 @dataclass(frozen=True)
@@ -40,33 +32,24 @@ class Calibrated:
     def error(self) -> Pixels:
         """Return the standard error of each pixel."""
         image = self.image
-        error = np.maximum(image.pixels, 0)
-        slope = np.broadcast_to(np.asarray(image.slope_adu, np.float32), error.shape)
+        slope = np.broadcast_to(np.asarray(image.slope_adu, np.float32), image.pixels.shape)
+        error = np.maximum(_expected_signal(image, slope), 0)
         for band in row_bands(error.shape):
             np.sqrt(error[band] * slope[band] + image.floor_adu2[band], out=error[band])
         return error
 
 
-def exposure_of(frame: Frame, calibration: Calibration) -> Exposure:
-    step, held_step = padding_step(frame.pixels), calibration.step_adu
-    if step and held_step and step != held_step:
-        raise PlatError(
-            f"its counts come in steps of {step} and the darks' in steps of {held_step}: only one "
-            "has padded bits. Save lights and darks with the same program and bit depth."
-        )
-    raw = trim(frame.pixels, frame.info)
-    white = white_level(frame, step or 1)
-    if not frame.info.calibration_state:
-        white = min(white, calibration.white_level_adu)
-    quality = (raw >= white).view(np.uint8) * np.uint8(Quality.SATURATED)
-    if raw.dtype.kind == "f":
-        quality[~np.isfinite(raw)] = Quality.NOT_FINITE
-    pixels = subtract_overscan(frame)
-    if pixels.shape != calibration.master_adu.shape:
-        raise PlatError(
-            "it is trimmed differently from the darks. State the geometry in the camera's profile."
-        )
-    return Exposure(pixels, quality, trimmed_cfa(frame.info) or calibration.cfa)
+def _expected_signal(image: NoisyImage, slope: Pixels) -> Pixels:
+    """With few electrons, a pixel that falls low would claim too small an error from itself."""
+    pixels, period = image.pixels, period_of(image.cfa)
+    sky, floor, typical = (np.median(each[::7, ::7]) for each in (pixels, image.floor_adu2, slope))
+    if not typical or floor + typical * max(sky, 0) > FEW_ELECTRONS * typical**2:
+        return pixels
+    padded = np.pad(pixels, period, "reflect")
+    rows = padded[: -2 * period] + padded[period:-period] + padded[2 * period :]
+    around = (rows[:, : -2 * period] + rows[:, period:-period] + rows[:, 2 * period :]) / 9
+    agrees = (pixels - around) ** 2 < 9 * image.variance(np.minimum(around, pixels.clip(sky)))
+    return np.where(agrees, around, pixels)
 
 
 def correct(
@@ -93,12 +76,15 @@ def correct(
     unusable |= quality & blinded == blinded
     pixels = np.subtract(exposure.pixels, dark.level_adu, dtype=np.float32)
     floor = dark.variance_adu2
-    fill_in(pixels, quality & np.uint8(Quality.NOT_FINITE) != 0, period)
+    missing = quality & np.uint8(Quality.NOT_FINITE) != 0
+    pixels[missing] = np.nan
+    fill_in(pixels, missing, period)
     if is_light:
         _refuse_if_below_dark(pixels, calibration)
     if refine:
-        removed = remove_row_banding(pixels, character.row_noise_adu, period)
-        removed += remove_row_banding(pixels.T, character.column_noise_adu, period)
+        # Odd and even lines are kept apart even without a pattern: files may not state theirs.
+        removed = remove_row_banding(pixels, character.row_noise_adu, max(period, 2))
+        removed += remove_row_banding(pixels.T, character.column_noise_adu, max(period, 2))
         floor = np.maximum(floor - np.float32(removed), floor / 8) if removed else floor
         unusable.flat[unknowable(pixels, floor, quality, character.noise_adu, period)] = True
     response: Pixels | float = 1.0

@@ -115,8 +115,8 @@ class DarkModel:
                     "darks the same way, or state ROWORDER in both."
                 )
         return (
-            "its hot pixels do not match the darks': it is from another camera, or already "
-            "calibrated. Check --camera, or denoise it with --calibrated."
+            "its hot pixels do not match the darks': it is from another camera, rescaled, or "
+            "already calibrated. Check --camera, or denoise it with --calibrated."
         )
 
     @cached_property

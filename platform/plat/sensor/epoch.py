@@ -50,11 +50,11 @@ def by_setting(epochs: Sequence[Epoch], tolerances: Tolerances) -> list[list[Epo
     return [[epochs[index] for index in sorted(groups[setting])] for setting in order]
 
 
-def nights(dates: Sequence[datetime | None]) -> list[list[int]]:
+def nights(dates: Sequence[datetime | None], gap: timedelta = NIGHT_GAP) -> list[list[int]]:
     """Group the indices of sorted dates, undated ones last, wherever no long gap parts them."""
     groups: list[list[int]] = []
     for index, date in enumerate(dates):
-        if groups and _gap(dates[index - 1], date) <= NIGHT_GAP:
+        if groups and _gap(dates[index - 1], date) <= gap:
             groups[-1].append(index)
         else:
             groups.append([index])

@@ -22,7 +22,7 @@ class Flat:
 
 
 def filter_name(info: FrameInfo) -> str:
-    return (info.filter or "").strip().casefold()
+    return (info.filter or "").strip()
 
 
 def master_flat(exposures: Callable[[], Iterable[NoisyImage]], row_order: RowOrder | None) -> Flat:

@@ -11,10 +11,16 @@ HEADER_ERROR = 0.3
 HOT_PIXEL_ERROR = 0.06  # hot pixels flicker a little, beyond their shot noise
 MEASURED = 0.15  # a relative error below this counts as a measurement
 UNFLATTENED_RESPONSE = 0.005  # typical scatter of response from pixel to pixel
+LEAST_NOISE_E = 0.05
 TILE = 24
 
 
-def stated_gain(e_per_adu: float | None, step_adu: int) -> Gain:
+def stated_gain(e_per_adu: float | None, step_adu: int | None, noise_adu: float) -> Gain:
+    if not step_adu and noise_adu * (e_per_adu or 1) < LEAST_NOISE_E:
+        # No camera is so quiet: the values were scaled to 0..1, and the header's gain was not.
+        scaled = (e_per_adu or 1) * 65535
+        return Gain(scaled, 1.0, "header") if e_per_adu else Gain(scaled, 3.0, "assumed")
+    step_adu = step_adu or 1
     if not e_per_adu:
         return Gain(1 / step_adu, 3.0, "assumed")
     # Padded files mostly state the gain of the counts before padding.
@@ -84,8 +90,11 @@ def gain_from_sky(
     sky = np.median(pixels, axis=(1, 2))
     typical_floor = np.median(floor, axis=(1, 2), keepdims=True)
     camera = np.minimum(floor, 3 * typical_floor).mean(axis=(1, 2))
+    # Where the camera's noise is uneven, clipping takes an unsure part of it.
+    uneven = np.minimum(floor, 30 * typical_floor).mean(axis=(1, 2)) - typical_floor.ravel()
     near, far = _fine_variance(pixels, 1), _fine_variance(pixels, 2)
-    quiet = (sky > 0) & (sky <= np.quantile(sky, 0.8))
+    seen = _tiles(image.unusable, period).mean(axis=(1, 2)) < 0.1
+    quiet = seen & (sky > 0) & (sky <= np.quantile(sky, 0.8))
     if quiet.sum() < 4:
         return None
     shot = (near - camera)[quiet]
@@ -97,6 +106,7 @@ def gain_from_sky(
     errors_adu2 = [
         total * 0.14 / np.sqrt(quiet.sum()),
         0.02 * total + 0.05 * (total - shot_adu2),
+        0.5 * np.median(uneven[quiet]),
         # Noise is the same at every separation; the detail of a scene is not.
         np.median((far - near)[quiet]),
         0 if flattened else (UNFLATTENED_RESPONSE * sky_adu) ** 2,
@@ -125,5 +135,6 @@ def _fine_variance(tiles: Pixels, gap: int) -> Pixels:
     rows = tiles[:, gap:] - tiles[:, :-gap]
     squares = ((rows[:, :, gap:] - rows[:, :, :-gap]) ** 2 / 4).reshape(len(tiles), -1)
     # The 0.68 quantile of a squared normal deviate is its variance.
-    kept = squares <= 16 * np.quantile(squares, 0.68, axis=1, keepdims=True)
+    usual, high = np.quantile(squares, [0.68, 0.9], axis=1, keepdims=True)
+    kept = squares <= 16 * np.maximum(usual, high / 4)  # whole counts can make `usual` zero
     return (squares * kept).sum(axis=1) / np.maximum(kept.sum(axis=1), 1)

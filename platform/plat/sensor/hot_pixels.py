@@ -43,6 +43,7 @@ def neighbours(shape: tuple[int, ...], indices: Pixels, period: int) -> tuple[Pi
 def contrast(image: Pixels, indices: Pixels, period: int) -> tuple[Pixels, Pixels]:
     """Return some pixels' excess over their neighbours, and how much those scatter."""
     ring = image[neighbours(image.shape, indices, period)].astype(np.float32)
+    ring[np.isinf(ring)] = np.nan
     level = np.median(ring, axis=0)
     centre = image[np.unravel_index(indices, image.shape)]
     return centre - level, 1.7 * np.median(np.abs(ring - level), axis=0)
@@ -54,7 +55,10 @@ def fit_hot_pixels(
     """Fit `seen = scale * pattern`. None if the frame is too noisy to show such hot pixels."""
     visible = np.isfinite(seen + sigma) & (expected * pattern > VISIBLE_SIGMAS * sigma)
     if visible.sum() < LEAST_PIXELS:
-        return None
+        # They may be far stronger than expected, which the caller must hear of.
+        visible = np.isfinite(seen + sigma) & (pattern > 0)
+        if visible.sum() < LEAST_PIXELS or np.median((seen / sigma)[visible]) < 2 * VISIBLE_SIGMAS:
+            return None
     seen, sigma, pattern = seen[visible], sigma[visible], pattern[visible]
     ratios, noise = seen / pattern, sigma / pattern
     scale = float(np.median(ratios))

@@ -62,7 +62,7 @@ def measure(
     excess, master_variance = np.empty_like(master), np.empty_like(master)
     defects = np.zeros(master.shape, np.uint8)
     darks = sum(len(run.scales) for run in runs)
-    stated = stated or stated_gain(info.e_per_adu, converter.step_adu or 1)
+    stated = stated or stated_gain(info.e_per_adu, converter.step_adu, runs[0].floor_adu2 ** 0.5)
     gains, bad_columns = [], 0
     for region in amplifier_regions(info):
         area = region.slices
@@ -107,13 +107,14 @@ class _NoiseModel:
         if not self.freedom:
             return np.full_like(variance, run.floor_adu2)
         # Glow raises the floor, so the limit for outliers is local.
-        rough = tile_means(np.minimum(variance, 30 * run.floor_adu2), VARIANCE_TILE)
-        rough = np.minimum(rough, 4 * tile_medians(variance, VARIANCE_TILE, 7) + run.floor_adu2)
+        side = min(max(min(variance.shape) // 16, 16), VARIANCE_TILE)
+        rough = tile_means(np.minimum(variance, 30 * run.floor_adu2), side)
+        rough = np.minimum(rough, 4 * tile_medians(variance, side, 7) + run.floor_adu2)
         limit = spread_tiles(rough, variance.shape, extrapolate=False)
         limit *= variance_limit(self.freedom)
         calm = (variance <= limit) & (self.excess < 2 * np.sqrt(run.floor_adu2))
-        sums = tile_means(np.multiply(variance, calm, out=limit), VARIANCE_TILE)
-        shares = tile_means(calm.view(np.uint8), VARIANCE_TILE)
+        sums = tile_means(np.multiply(variance, calm, out=limit), side)
+        shares = tile_means(calm.view(np.uint8), side)
         tiles = np.where(shares > 0.1, sums / np.maximum(shares, 0.1), rough)
         least = max(self.converter.resolution_adu**2 / 12, run.floor_adu2 / 16)
         return spread_tiles(np.maximum(tiles, least), variance.shape, extrapolate=False)
@@ -121,8 +122,10 @@ class _NoiseModel:
     def measured_gain(self) -> Gain | None:
         if not self.freedom:
             return None
-        hot = np.nonzero(self.excess > 8 * np.sqrt(np.median(sample(self.floor))))
+        usual_floor = np.median(sample(self.floor))
+        hot = np.nonzero(self.excess > 8 * np.sqrt(usual_floor))
         linear = self.stacked.mean_adu[hot] < 0.7 * self.converter.white_level_adu
+        linear &= self.floor[hot] < 2 * usual_floor  # the steep side of a glow passes for hot
         maps = self.excess, self.stacked.variance_adu2, self.floor
         signal, variance, floor = (plane[hot][linear] for plane in maps)
         return gain_from_hot_pixels(signal, variance, floor, self.freedom)

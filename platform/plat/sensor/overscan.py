@@ -8,6 +8,8 @@ from plat.sensor import mosaic
 from plat.sensor.frame import Amplifier, Frame, FrameInfo, Pixels, Region, RowOrder
 from plat.sensor.robust import clipped_moments, sample
 
+LOWEST_WHITE_ADU = 3500
+
 
 def subtract_overscan(frame: Frame) -> Pixels:
     """Return the trimmed image, less its pedestal and each amplifier's overscan level."""
@@ -84,9 +86,13 @@ def white_level(frame: Frame, step: int) -> float:
     levels = [float(np.finfo(np.float32).max) if stated is None else stated]
     if np.issubdtype(pixels.dtype, np.integer):
         levels.append(np.iinfo(pixels.dtype).max // step * step)
-    # Twelve or fourteen bits, unpadded and unstated, show only where something saturates.
+    # An unstated limit shows only where something saturates, as a plateau at the very top.
     peak = float(np.fmax.reduce(pixels, axis=None))
-    if peak + step in (2**bits for bits in range(10, 17)) and (pixels == peak).sum() > 1:
+    all_bits = peak + step in (2**bits for bits in range(10, 17))
+    far_up = (peak == 1 and pixels.dtype.kind == "f") or peak > max(
+        LOWEST_WHITE_ADU, np.median(sample(pixels, 1 << 10)) + 100 * step
+    )
+    if (all_bits or far_up) and np.count_nonzero(pixels == peak) > (1 if all_bits else 4):
         levels.append(peak)
     return min(levels)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -31,6 +31,16 @@ class Probe:
     def noise_adu(self) -> float:
         """The scatter of `excess`."""
         return sigma_of(sample(self.excess, 1 << 13))
+
+    @cached_property
+    def stars(self) -> int:
+        """The number of patches that hold light at least three pixels wide and high."""
+        window = self.window
+        rows = np.minimum(np.minimum(window[:-2], window[1:-1]), window[2:])
+        cores = np.minimum(np.minimum(rows[:, :-2], rows[:, 1:-1]), rows[:, 2:])
+        sides = cores[:-16, 8:-8], cores[16:, 8:-8], cores[8:-8, :-16], cores[8:-8, 16:]
+        around = reduce(np.maximum, sides) + np.float32(4 * self.noise_adu)
+        return len(np.unique(np.argwhere(cores[8:-8, 8:-8] > around) // 16, axis=0))
 
     @cached_property
     def steps(self) -> tuple[Pixels, float]:
@@ -68,7 +78,7 @@ def peaks(window: Pixels) -> Pixels:
     median = np.clip(far, np.minimum(near_left, near_right), np.maximum(near_left, near_right))
     excess = (padded[:, 4:-4] - median).ravel()
     excess[~np.isfinite(excess)] = 0
-    return excess - np.float32(clipped_moments(sample(excess, 1 << 12))[0])
+    return excess - np.median(sample(excess, 1 << 12))  # so that whole counts stay whole
 
 
 def typical(rows: Sequence[Pixels] | Pixels) -> Pixels:
@@ -112,4 +122,9 @@ def temporal_variances(probes: Sequence[Probe]) -> Pixels:
     # On a busy machine, BLAS's threads spin for far longer than this takes without them.
     covariance = np.einsum("ik,jk->ij", steps, steps) / (steps.shape[1] - 1)
     shared = np.where(np.eye(len(probes)), np.nan, covariance)
-    return np.maximum(np.diag(covariance) - np.nanmedian(shared, axis=1), 0)
+    pattern = np.nanmedian(shared, axis=1)
+    if len(probes) > 2 and np.nanmin(shared) > 0.05 * np.median(np.diag(covariance)):
+        # A warmer dark holds more of the pattern: each covariance is a product of two strengths.
+        sums, others = np.nansum(shared, axis=1), len(probes) - 1
+        pattern = (sums / others) ** 2 * others * (others - 1) / (sums.sum() - 2 * sums)
+    return np.maximum(np.diag(covariance) - pattern, 0)

@@ -13,6 +13,8 @@ COOLER_SLIP_C = 3.0
 COOLER_SCALE = 1.4
 POPULATION_RATIO = 1.4  # of the noise of two groups of darks
 LEAST_HOT_PIXELS = 8
+LEAST_STARS = 6
+MOST_SATURATED = 0.005  # of a flat's pixels
 LEAST_BIAS_ADU = 50.0  # a lower one may be what an overscan left
 
 
@@ -24,7 +26,9 @@ def header_fault(info: FrameInfo) -> str | None:
     return None
 
 
-def flat_fault(level_adu: float, white_level_adu: float) -> str | None:
+def flat_fault(level_adu: float, white_level_adu: float, saturated_share: float) -> str | None:
+    if saturated_share > MOST_SATURATED:
+        return f"saturated in {saturated_share:.1%} of its pixels"
     if level_adu > 0.9 * white_level_adu:
         return f"saturated: its level is {level_adu:.0f} of {white_level_adu:.0f} ADU"
     return None
@@ -40,10 +44,13 @@ def dark_faults(
 ) -> list[str | None]:
     """Judge one setting's darks, in date order. `known` darks define this sensor's pattern."""
     faults: list[str | None] = [None] * len(probes)
-    enough = len(probes) >= ENOUGH_DARKS
-    foreign = _foreign_to(known or probes) if known or enough else lambda _: None
+    foreign = _foreign_to(known) if known else lambda _: None
+    # Clusters of hot pixels look like stars, but are in every dark.
+    clusters = np.quantile([probe.stars for probe in known or probes], 0.25)
     for index, probe in enumerate(probes):
         faults[index] = _cooler_reading(infos[index]) or _blank(probe) or foreign(probe)
+        if probe.stars >= LEAST_STARS + 4 * clusters:
+            faults[index] = faults[index] or "it shows stars: a light, not a dark"
 
     def judge(
         indices: Sequence[int], test: Callable[[Sequence[Probe], FrameInfo], list[str | None]]
@@ -101,12 +108,13 @@ def _uneven_light(probes: Sequence[Probe], _: FrameInfo) -> list[str | None]:
         rest -= strengths[:, None] * usual
     spans = np.ptp(rest, axis=1)
     limit = max(0.7 * noise, 4 * np.median(spans))
-    return [
-        f"light leak: up to {span:.3g} ADU of light that the other darks lack"
-        if span > limit
-        else None
-        for span in spans
-    ]
+
+    def fault(probe: Probe, span: float) -> str:
+        if not probe.thumbnail.all():
+            return "part of it is zeros: the file is cut short"
+        return f"light leak: up to {span:.3g} ADU of light that the other darks lack"
+
+    return [fault(p, span) if span > limit else None for p, span in zip(probes, spans, strict=True)]
 
 
 def _warm_or_lit(probes: Sequence[Probe], info: FrameInfo) -> list[str | None]:

@@ -31,15 +31,19 @@ def unknowable(
 
 
 def fill_in(pixels: Pixels, lost: Pixels, period: int) -> None:
-    """Give lost pixels the median of their neighbours, or of the image where all are lost."""
+    """Give lost pixels the median of their neighbours.
+
+    Where those are all lost too, a finite value stays, and any other becomes the image's median.
+    """
     if not lost.any():
         return
     level = sample(pixels)[~sample(lost)]
-    fallback = np.median(level) if level.size else 0
+    fallback = float(np.median(level)) if level.size else 0.0
     for band in row_bands(pixels.shape):
         indices = np.flatnonzero(lost[band]) + band.start * pixels.shape[1]
         around = neighbours(pixels.shape, indices, period)
         ring = np.sort(np.where(lost[around], np.inf, pixels[around]), axis=0)
         count = len(ring) - lost[around].sum(axis=0, keepdims=True)
         middle = [np.take_along_axis(ring, (count - end).clip(0) // 2, 0)[0] for end in (0, 1)]
-        pixels.flat[indices] = np.where(count[0], (middle[0] + middle[1]) / 2, fallback)
+        own = np.nan_to_num(pixels.flat[indices], nan=fallback, posinf=fallback, neginf=fallback)
+        pixels.flat[indices] = np.where(count[0], (middle[0] + middle[1]) / 2, own)

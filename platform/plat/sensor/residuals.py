@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from plat.sensor.correct import Exposure, correct
+from plat.sensor.correct import correct
 from plat.sensor.dark import DarkModel
+from plat.sensor.exposure import Exposure
 from plat.sensor.frame import FrameInfo, Pixels, Quality
 from plat.sensor.measure import Converter, calibration_of
 from plat.sensor.mosaic import period_of

@@ -32,8 +32,9 @@ def clipped_moments(values: Pixels) -> tuple[float, float]:
     centre = float(np.median(values))
     deviations = values.astype(np.float64) - centre
     distances = np.abs(deviations)
-    # Where noise is far below one count, most values equal the median.
-    scale = np.quantile(distances, 0.68) or np.quantile(distances, 0.99)
+    usual, far = np.quantile(distances, [0.68, 0.99])
+    # Where noise is below one count, most values equal the median, and the next is no outlier.
+    scale = max(usual, distances[distances > 0].min(initial=far))
     core = deviations[distances <= 4 * scale]
     return centre + float(core.mean()), float(core.std())
 

@@ -92,6 +92,11 @@ def _same_readout(wanted: Readout, epochs: Sequence[Epoch], camera: str) -> list
             f"its header ({wanted}) fits several readouts of {camera}: {held}.\n"
             "State the missing gain, offset or mode in the camera's profile."
         )
+    if wanted.chip in ("R", "G", "B") and not any(readout.chip for readout in readouts):
+        raise PlatError(
+            f"it reads as an RGB picture, and {camera}'s darks do not. Use the raw frames. If it "
+            'is three of them, set three_planes = "frames" in the camera\'s profile.'
+        )
     raise PlatError(
         f"no darks for {wanted}. {camera} has {held}.\n"
         "Ingest darks of the same size, binning, gain, offset and mode."

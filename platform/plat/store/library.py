@@ -23,6 +23,8 @@ class StoredFrame:
     white_level_adu: float
     step_adu: int | None
     thumbnail: tuple[tuple[float, ...], ...]
+    saturated_share: float = 0.0
+    zero_share: float = 0.0
     quarantine: str | None = None  # the reason why it is left out
     by_hand: bool = False  # the user has let it in or shut it out, so it is not judged again
 

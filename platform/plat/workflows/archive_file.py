@@ -65,6 +65,8 @@ class FileJob:
             if error.errno in (errno.ENOSPC, errno.EDQUOT):
                 raise  # every other file would fail too
             cause = f"{self.out / task.output}: {error.strerror or error}. Check --out, and rerun."
+        if task.before and task.before.output_bytes and (self.out / task.output).exists():
+            cause += " Its earlier output is still there."
         return replace(task.outcome(Status.FAILED, f"{task.path}: {cause}"), lights=lights)
 
     def _process(self, task: Task, source: Source) -> Outcome:
@@ -79,8 +81,8 @@ class FileJob:
         if status is Status.PLANNED and not self.dry_run:
             status, results = Status.WRITTEN, []
             for index, info in enumerate(source.infos):
-                variance = None if matches[0] else source.variance(index)
-                product = self.pipeline.produce(frames.pop(0), matches.pop(0), variance)
+                planes = () if matches[0] else (source.variance(index), source.quality(index))
+                product = self.pipeline.produce(frames.pop(0), matches.pop(0), *planes)
                 header, stated = source.header(index), product.cards | cards
                 results.append(Result(product.planes, info, header, stated, product.origin))
                 notices += product.notices

@@ -9,10 +9,11 @@ import numpy as np
 from plat.errors import PlatError, UsageError
 from plat.registry.release import Release, State
 from plat.sensor.blend import DarkMethod
-from plat.sensor.correct import Calibrated, Exposure, correct, exposure_of
+from plat.sensor.correct import Calibrated, correct
 from plat.sensor.dark import Dark, DarkModel
+from plat.sensor.exposure import Exposure, exposure_of
 from plat.sensor.flat import Flat, filter_name
-from plat.sensor.frame import Frame, FrameInfo, Kind, Quality
+from plat.sensor.frame import Frame, FrameInfo, Kind, Quality, RowOrder
 from plat.sensor.hot_pixels import contrast, mismatch
 from plat.sensor.mosaic import period_of
 from plat.sensor.overscan import is_turned, upside_down
@@ -39,6 +40,7 @@ class Match:
     exposure: Exposure
     dark: Dark
     flat: FlatSet | None
+    row_order: RowOrder | None
     turned: bool
     notices: tuple[str, ...]
 
@@ -103,14 +105,18 @@ class Calibrator:
             dark = classic_dark(self.models, self.library, choice, self.method, exposure, info)
         flat, notices = self._flat_for(info)
         release = self.releases[choice.epoch.calibration]
-        return Match(release, choice, model, exposure, dark, flat, turned, notices)
+        if 365 < (days := choice.epoch.days_from(info.observed_at)) < np.inf:
+            gap = f"its darks are over {days // 365 * 12:.0f} months away"
+            notices += (f"{gap}, so some hot pixels may be neither removed nor flagged.",)
+        row_order = model.calibration.row_order or info.row_order
+        return Match(release, choice, model, exposure, dark, flat, row_order, turned, notices)
 
     def apply(self, match: Match) -> Calibrated:
         """Return the calibrated frame, still in the calibration's row order."""
         calibration = match.model.calibration
         flat = self._flat(match.flat.flat) if match.flat else None
-        if flat and flat.row_order and calibration.row_order not in (None, flat.row_order):
-            flat = Flat(flat.response[::-1], flat.relative_variance[::-1], calibration.row_order)
+        if flat and flat.row_order and match.row_order not in (None, flat.row_order):
+            flat = Flat(flat.response[::-1], flat.relative_variance[::-1], match.row_order)
         if flat and flat.response.shape != calibration.master_adu.shape:
             raise PlatError("its flat is trimmed differently from its darks. Ingest both again.")
         gains = self.library.flat_gains(match.choice.epoch.setting.readout)
@@ -174,9 +180,13 @@ class Calibrator:
             return abs((first - second).total_seconds()) if first and second else np.inf
 
         def sensor(of: FrameInfo) -> object:
-            return of.shape, of.chip, of.binning, filter_name(of)
+            return of.shape, of.chip, of.binning
 
-        fitting = [flat for flat in self.library.flats if sensor(flat.info) == sensor(info)]
+        name = filter_name(info)
+        sized = [flat for flat in self.library.flats if sensor(flat.info) == sensor(info)]
+        fitting = [flat for flat in sized if filter_name(flat.info) == name]
+        if not fitting and len(name) > 1:  # HA is Ha, but R and r are two filters
+            fitting = [flat for flat in sized if filter_name(flat.info).lower() == name.lower()]
         if len(fitting) > 1 and min(map(days_away, fitting)) == np.inf:
             raise PlatError(
                 f"it is undated, and {self.camera} has flats of {len(fitting)} nights. Give --date."
@@ -185,11 +195,8 @@ class Calibrator:
             return min(fitting, key=days_away), ()
         if not self.has_flats:
             return None, ()
-        held = ", ".join(sorted({flat.info.filter or "no filter" for flat in self.library.flats}))
-        wanted = f"filter {info.filter}" if info.filter else "frames without a filter"
-        return None, (
-            f"not flattened: no flat of its size for {wanted}. In use: {held or 'none'}.",
-        )
+        wanted = f"filter {name}" if name else "frames without a filter"
+        return None, (f"not flattened: {self.camera} has no usable flat of its size for {wanted}.",)
 
     def _flat(self, name: str) -> Flat:
         return self.models.held("flat", name, lambda: self.store.flat(name))

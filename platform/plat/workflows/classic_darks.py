@@ -11,9 +11,9 @@ from plat.sensor.blend import (
     evaluation_pixels,
     neighbour_weights,
 )
-from plat.sensor.correct import Exposure
 from plat.sensor.dark import Dark
 from plat.sensor.epoch import Epoch
+from plat.sensor.exposure import Exposure
 from plat.sensor.frame import FrameInfo, Pixels
 from plat.sensor.mosaic import period_of
 from plat.sensor.selection import Choice

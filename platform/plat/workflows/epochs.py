@@ -34,7 +34,8 @@ def with_epochs(
     for frames, drift in sorted(cuts, key=lambda cut: -len(cut[0])):
         like = _most_like(frames[0], epochs) if len(frames) == 1 else None
         basis = _basis(frames) + (like.calibration if like else "")
-        epoch = measured.get(basis) or _epoch(store, frames, stacker.calibrate(frames, like))
+        if not (epoch := measured.get(basis)):
+            epoch = _epoch(store, frames, replace(stacker.calibrate(frames, like), basis=basis))
         epochs.append(replace(epoch, drift=drift, basis=basis))
     epochs = [
         replace(epoch, drift=epoch.drift or judge.ageing(epoch, epochs, library))

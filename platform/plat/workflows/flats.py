@@ -1,14 +1,16 @@
-"""Makes a master flat from each night's flats of each filter."""
+"""Makes a master flat from each session's flats of each filter."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from datetime import timedelta
 
 import numpy as np
 
 from plat.errors import PlatError
 from plat.sensor.calibration import Calibration, Gain
-from plat.sensor.correct import Exposure, correct
+from plat.sensor.correct import correct
 from plat.sensor.epoch import Epoch, nights
+from plat.sensor.exposure import Exposure, require_same_counts
 from plat.sensor.flat import filter_name, master_flat
 from plat.sensor.frame import FrameInfo, Kind, Pixels, Quality
 from plat.sensor.gain import combine, gain_from_flat_pair
@@ -25,6 +27,7 @@ from plat.workflows.dark_models import DarkModels
 
 LEAST_SIGNAL = 20  # in sigmas of the dark's noise
 GAIN_PAIRS = 3
+SESSION_GAP = timedelta(hours=3)  # dust may move between dusk and dawn
 
 
 def with_flats(
@@ -51,7 +54,7 @@ def _sets(library: Library) -> Iterator[list[StoredFrame]]:
         if frame.info.kind is Kind.FLAT and not frame.quarantine:
             alike.setdefault((Readout.of(frame.info), filter_name(frame.info)), []).append(frame)
     for frames in alike.values():
-        for night in nights([frame.info.observed_at for frame in frames]):
+        for night in nights([frame.info.observed_at for frame in frames], SESSION_GAP):
             yield [frames[index] for index in night]
 
 
@@ -78,6 +81,8 @@ def _make(
     stored = StoredDarks(store, frames, calibration.row_order)
     if stored.shape != calibration.master_adu.shape:
         raise PlatError("they are trimmed differently from the darks. Check the camera's profile.")
+    for frame in frames:
+        require_same_counts(frame.step_adu, calibration)
     cfa = trimmed_cfa(stored.info) or calibration.cfa
 
     def images() -> Iterator[NoisyImage]:
@@ -87,7 +92,10 @@ def _make(
             exposure = Exposure(pixels, _quality(pixels, frame.white_level_adu), cfa)
             dark = model.expected(choice)
             image = correct(exposure, dark, model.calibration, refine=False, is_light=False).image
-            if np.median(sample(image.pixels)) > LEAST_SIGNAL * calibration.character.noise_adu:
+            if (
+                np.quantile(sample(image.pixels), 0.9)
+                > LEAST_SIGNAL * calibration.character.noise_adu
+            ):
                 yield image
 
     if next(images(), None) is None:

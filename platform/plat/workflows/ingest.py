@@ -18,6 +18,8 @@ from plat.workflows.progress import progress
 from plat.workflows.screening import screen
 from plat.workflows.workspace import Workspace
 
+MOST_CLIPPED = 0.02
+
 
 @dataclass
 class Ingested:
@@ -102,6 +104,12 @@ def update(
     known = {epoch.calibration for epoch in before.epochs} | {flat.flat for flat in before.flats}
     result.epochs = [epoch for epoch in library.epochs if epoch.calibration not in known]
     result.flats = [flat for flat in library.flats if flat.flat not in known]
+    for epoch in result.epochs:
+        if (clipped := library.by_id[epoch.darks[0]].zero_share) > MOST_CLIPPED:
+            result.notices.append(
+                f"{clipped:.0%} of the pixels of {epoch.setting.conditions} are clipped at zero, "
+                "so faint signal and its error will come out wrong. Raise the camera's offset."
+            )
     if few := [e.setting.conditions for e in result.epochs if len(e.darks) < ENOUGH_DARKS]:
         result.notices.append(
             f"Each pixel's noise is modelled, not measured, with fewer than {ENOUGH_DARKS} darks. "

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from plat.errors import PlatError
 from plat.formats.discover import local_copy
 from plat.formats.header import Overrides
@@ -10,6 +12,7 @@ from plat.formats.read import NotAFrame, open_source
 from plat.sensor.frame import Frame, FrameInfo, Kind
 from plat.sensor.overscan import padding_step, subtract_overscan, white_level
 from plat.sensor.probe import thumbnail_of
+from plat.sensor.robust import sample
 from plat.store.bundle import pixels_id
 from plat.store.files import Location
 from plat.store.library import StoredFrame
@@ -54,7 +57,9 @@ class Intake:
         step = padding_step(frame.pixels)
         thumbnail = tuple(tuple(float(f"{v:.7g}") for v in row) for row in thumbnail_of(pixels))
         white = white_level(frame, step or 1)
-        return StoredFrame(frame_id, raw_id, str(path), frame.info, white, step, thumbnail)
+        some = sample(frame.pixels)
+        shares = float(np.mean(some >= white)), float(np.mean(some == 0))
+        return StoredFrame(frame_id, raw_id, str(path), frame.info, white, step, thumbnail, *shares)
 
 
 def _is_wanted(info: FrameInfo, path: Location) -> bool:

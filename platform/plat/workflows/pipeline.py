@@ -1,7 +1,7 @@
 """One frame in, its planes and provenance out. Files, arrays and Ray's actors all come here."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from threading import Lock
 from typing import Any
@@ -62,12 +62,19 @@ class Pipeline:
         scaling = choice.calibrations, choice.anchor_share, choice.exposure_ratio, choice.warming
         return repr((self.recipe, match.release.id, scaling, match.flat and match.flat.flat, gains))
 
-    def produce(self, frame: Frame, match: Match | None, variance: Pixels | None = None) -> Product:
+    def produce(
+        self,
+        frame: Frame,
+        match: Match | None,
+        variance: Pixels | None = None,
+        quality: Pixels | None = None,
+    ) -> Product:
+        """`variance` and `quality` are the planes that came with a calibrated frame."""
         if match and self.calibrator:
             calibrated, origin = self.calibrator.apply(match), trim_origin(frame.info)
             cards = _provenance(match, calibrated)
         else:
-            calibrated, origin = _as_it_is(frame, variance), (0, 0)
+            calibrated, origin = _as_it_is(frame, variance, quality), (0, 0)
             cards = {"PLATREL": (f"base-{_base_network()[:10]}", "release")}
         recipe, planes = self.recipe, {}
         if recipe.method:
@@ -131,11 +138,16 @@ def _device(wanted: str) -> str:
     return "cpu"
 
 
-def _as_it_is(frame: Frame, variance: Pixels | None) -> Calibrated:
+def _as_it_is(frame: Frame, variance: Pixels | None, quality: Pixels | None) -> Calibrated:
     from plat.methods.blind import noise_of
 
     image = noise_of(frame.pixels, variance, frame.info.cfa)
-    return Calibrated(image, image.unusable * np.uint8(Quality.NOT_FINITE))
+    flags = image.unusable * np.uint8(Quality.NOT_FINITE)
+    if quality is None or quality.shape != flags.shape:
+        return Calibrated(image, flags)
+    if variance is not None:  # plat measured this error itself, with the darks at hand
+        image = replace(image, floor_adu2=np.where(image.unusable, image.floor_adu2, variance))
+    return Calibrated(image, flags | quality.astype(np.uint8))
 
 
 def _provenance(match: Match, calibrated: Calibrated) -> Cards:

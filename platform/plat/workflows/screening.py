@@ -28,7 +28,7 @@ def screen(
     trusted = [frame for frame in darks if frame.id not in new and not frame.quarantine]
     for members in by_setting(darks, tolerances):
         for group in _groups_with(new, members):
-            known = _known_darks(group, trusted, tolerances)
+            known = _known_darks(group, trusted, tolerances) or _spread(members)
             # A night of one or two darks can only be judged beside others.
             others = [
                 frame for frame in members if len(group) < ENOUGH_DARKS and frame not in group
@@ -62,7 +62,9 @@ def _level_adu(frame: StoredFrame) -> float:
 
 def _own_fault(frame: StoredFrame) -> str | None:
     if frame.info.kind is Kind.FLAT:
-        return header_fault(frame.info) or flat_fault(_level_adu(frame), frame.white_level_adu)
+        return header_fault(frame.info) or flat_fault(
+            _level_adu(frame), frame.white_level_adu, frame.saturated_share
+        )
     return header_fault(frame.info)
 
 
@@ -110,6 +112,12 @@ def _known_darks(
     best = max(by_setting(weaker, tolerances), key=len, default=[])
     usable = len(best) >= ENOUGH_DARKS and stored_shape(best[0]) == shape
     return _nearest(best, group[0]) if usable else []
+
+
+def _spread(members: Sequence[StoredFrame]) -> list[StoredFrame]:
+    """Before any dark is accepted, the majority defines the sensor."""
+    chosen = np.unique(np.linspace(0, len(members) - 1, COMPANY).round().astype(int))
+    return [members[index] for index in chosen] if len(members) >= ENOUGH_DARKS else []
 
 
 def _nearest(frames: Sequence[StoredFrame], to: StoredFrame) -> list[StoredFrame]:
