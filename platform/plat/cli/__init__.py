@@ -1,5 +1,7 @@
 """The command line: parse, call one workflow, print."""
 
+import atexit
+import gc
 import logging
 import os
 import signal
@@ -86,6 +88,9 @@ def main() -> None:
     log.setLevel(logging.INFO)
     # NumPy's matrices are tiny here, and its idle threads would take cores from the real work.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Importing libraries makes no garbage, yet looking for it takes a sixth of the time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     # Unwinding stops Ray and removes partial files, as Ctrl-C does.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:

@@ -8,9 +8,10 @@ from plat.sensor.correct import correct
 from plat.sensor.dark import DarkModel
 from plat.sensor.exposure import Exposure
 from plat.sensor.frame import FrameInfo, Pixels, Quality
-from plat.sensor.measure import Converter, calibration_of
+from plat.sensor.measure import calibration_of
 from plat.sensor.mosaic import period_of
 from plat.sensor.noise import DarkResiduals
+from plat.sensor.noise_model import Converter
 
 
 def left_out_residuals(

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from plat.sensor.frame import Frame, FrameInfo, Pixels, RowOrder
-from plat.sensor.measure import Converter
+from plat.sensor.noise_model import Converter
 from plat.sensor.overscan import amplifier_regions, is_turned, upside_down
 from plat.sensor.probe import Probe, window_rows
 from plat.store.library import StoredFrame

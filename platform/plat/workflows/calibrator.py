@@ -12,7 +12,7 @@ from plat.sensor.blend import DarkMethod
 from plat.sensor.correct import Calibrated, correct
 from plat.sensor.dark import Dark, DarkModel
 from plat.sensor.exposure import Exposure, exposure_of
-from plat.sensor.flat import Flat, filter_name
+from plat.sensor.flat import Flat
 from plat.sensor.frame import Frame, FrameInfo, Kind, Quality, RowOrder
 from plat.sensor.hot_pixels import contrast, mismatch
 from plat.sensor.mosaic import period_of
@@ -23,6 +23,7 @@ from plat.store.library import FlatSet, Library
 from plat.store.store import Store
 from plat.workflows.classic_darks import classic_dark
 from plat.workflows.dark_models import DarkModels
+from plat.workflows.flat_choice import flat_for, unflattened
 from plat.workflows.models import current_releases, epoch_of
 from plat.workflows.workspace import Workspace
 
@@ -103,13 +104,16 @@ class Calibrator:
         dark = model.predict(*evidence, choice)
         if self.method is not DarkMethod.MASTER:
             dark = classic_dark(self.models, self.library, choice, self.method, exposure, info)
-        flat, notices = self._flat_for(info)
+        flat = flat_for(info, self.library.flats)
+        notices = [unflattened(info, self.camera)] if self.has_flats and not flat else []
         release = self.releases[choice.epoch.calibration]
         if 365 < (days := choice.epoch.days_from(info.observed_at)) < np.inf:
             gap = f"its darks are over {days // 365 * 12:.0f} months away"
-            notices += (f"{gap}, so some hot pixels may be neither removed nor flagged.",)
+            notices.append(f"{gap}, so some hot pixels may be neither removed nor flagged.")
         row_order = model.calibration.row_order or info.row_order
-        return Match(release, choice, model, exposure, dark, flat, row_order, turned, notices)
+        return Match(
+            release, choice, model, exposure, dark, flat, row_order, turned, tuple(notices)
+        )
 
     def apply(self, match: Match) -> Calibrated:
         """Return the calibrated frame, still in the calibration's row order."""
@@ -173,30 +177,6 @@ class Calibrator:
                 "different level. Give --date, or pin one with --release."
             )
         return replace(likely[0], reason=f"{likely[0].reason}, matched by hot pixels")
-
-    def _flat_for(self, info: FrameInfo) -> tuple[FlatSet | None, tuple[str, ...]]:
-        def days_away(flat: FlatSet) -> float:
-            first, second = flat.info.observed_at, info.observed_at
-            return abs((first - second).total_seconds()) if first and second else np.inf
-
-        def sensor(of: FrameInfo) -> object:
-            return of.shape, of.chip, of.binning
-
-        name = filter_name(info)
-        sized = [flat for flat in self.library.flats if sensor(flat.info) == sensor(info)]
-        fitting = [flat for flat in sized if filter_name(flat.info) == name]
-        if not fitting and len(name) > 1:  # HA is Ha, but R and r are two filters
-            fitting = [flat for flat in sized if filter_name(flat.info).lower() == name.lower()]
-        if len(fitting) > 1 and min(map(days_away, fitting)) == np.inf:
-            raise PlatError(
-                f"it is undated, and {self.camera} has flats of {len(fitting)} nights. Give --date."
-            )
-        if fitting:
-            return min(fitting, key=days_away), ()
-        if not self.has_flats:
-            return None, ()
-        wanted = f"filter {name}" if name else "frames without a filter"
-        return None, (f"not flattened: {self.camera} has no usable flat of its size for {wanted}.",)
 
     def _flat(self, name: str) -> Flat:
         return self.models.held("flat", name, lambda: self.store.flat(name))
