@@ -6,7 +6,7 @@ from plat.methods.blind import noise_of
 from plat.methods.denoise import denoise
 from plat.simulate.camera import BAYER, colour_indices
 from plat.simulate.sky import scene
-from plat.simulate.stars import Psf
+from plat.simulate.stars import Psf, draw_stars
 from plat.store.weights import base_weights, decode
 
 BASE = decode(base_weights())
@@ -91,3 +91,12 @@ def test_lost_pixels_are_filled_and_an_empty_border_stays_empty():
 def test_an_image_without_noise_is_left_alone(shape, value, cfa):
     denoised = denoise(BASE, noise_of(np.full(shape, value), cfa=cfa))
     np.testing.assert_allclose(denoised, np.nan_to_num(value), atol=1e-3)
+
+
+def test_bright_stars_on_a_small_mosaic_do_not_pass_for_noise():
+    rng, shape = np.random.default_rng(0), (65, 83)
+    truth = draw_stars(shape, rng.uniform(0, shape, (10, 2)), np.full(10, 3000.0), Psf(3.0, 8))
+    variance = 25 + truth / 2
+    pixels = truth + rng.normal(size=shape) * variance**0.5
+    np.testing.assert_allclose(noise_of(pixels, variance, BAYER).floor_adu2, variance, rtol=1e-4)
+    assert sigma_ratio(noise_of(pixels, cfa=BAYER), variance) < 1.6

@@ -15,7 +15,9 @@ from plat.sensor.repair import fill_in
 
 log = logging.getLogger("plat")
 # The measured variance over the stated one. Fine structure passes for noise, but never hides it.
-CREDIBLE = (0.8, 1.6)
+CREDIBLE = (0.6, 4.0)
+ENOUGH_SKY = 20_000  # pixels; with fewer, only a gross error is believed
+GROSS = 100
 BLANK_PX = 7
 
 
@@ -104,7 +106,8 @@ def _scaled(stated: Pixels, measured: Pixels, plain: Pixels, ignored: Pixels) ->
     if not sky.any():
         return measured
     ratio = float(np.median(measured[sky][::5] / stated[sky][::5]))
-    if CREDIBLE[0] < ratio < CREDIBLE[1]:
+    low, high = CREDIBLE if np.count_nonzero(sky) >= ENOUGH_SKY else (1 / GROSS, GROSS)
+    if low < ratio < high:
         ratio = 1.0
     else:
         log.info("the sky has %.3g times the stated variance, so that is taken as relative.", ratio)

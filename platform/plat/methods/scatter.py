@@ -75,7 +75,9 @@ def _blocks(image: Pixels) -> Pixels:
 
 def clipped_mean(squares: Pixels, valid: Pixels | bool = True) -> Pixels:
     """Return the variance over the last two axes. Unlike a median, it copes with coarse counts."""
-    limit = np.full((*squares.shape[:-2], 1, 1), np.inf, np.float32)
+    # From a start that bright stars cannot raise; where most counts are equal there is none.
+    limit = 12 * np.quantile(squares[..., ::2, ::2], 0.6, axis=(-2, -1), keepdims=True)
+    limit[limit == 0] = np.inf
     for _ in range(4):
         kept = valid & (squares <= limit)
         mean = (squares * kept).sum((-2, -1)) / np.maximum(kept.sum((-2, -1)), 1)
