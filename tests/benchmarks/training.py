@@ -1,10 +1,12 @@
 """Training as a user runs it: `python tests/benchmarks/training.py [PART...]`.
 
 budget: how much of five minutes is spent training. search: four two-worker trials against their
-budget. kills: kill -9 at random moments. fleet: thirty cameras over three years.
+budget. kills: kill -9 at random moments. fleet: thirty cameras over three years. sizing: CPU
+time and bytes for each pixel.
 """
 
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -133,8 +135,38 @@ def fleet(folder):
     )
 
 
+def sizing(folder):
+    """The cost of one more frame: the difference between a long run and a short one."""
+    site = Observatory(Workspace(folder / "workspace"), folder, shape=(2504, 3326))
+    darks, lights = site.darks(16), [site.light() for _ in range(10)]
+    megapixels = np.prod(site.camera.shape) / 1e6
+
+    def cpu_s(*words):
+        before = sum(os.times()[2:4])
+        run_plat(*words, workspace=site.workspace, check=True)
+        return sum(os.times()[2:4]) - before
+
+    def size(paths):
+        return sum(path.stat().st_size for path in paths if path.is_file()) / 1e6 / megapixels
+
+    cost = -cpu_s("ingest", *darks[:4], "-c", "few") + cpu_s("ingest", *darks, "-c", "cam")
+    store = site.workspace.store.root
+    frame, maps = (size((store / name).rglob("*")) for name in ("frames", "calibrations"))
+    print(f"ingest: {1e3 * cost / 12 / megapixels:.0f} CPU ms/MP")
+    print(f"bytes a pixel: dark {frame / 16:.2f}, calibration {maps / 2:.1f}")
+    for command in "calibrate", "denoise":
+        short, long = (
+            cpu_s(command, *lights[:n], "-c", "cam", "-o", folder / f"{command}{n}")
+            for n in (2, 10)
+        )
+        written = size((folder / f"{command}10").glob("*.fits")) / 10
+        print(
+            f"{command}: {1e3 * (long - short) / 8 / megapixels:.0f} CPU ms/MP, {written:.1f} B/px"
+        )
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (budget, search, kills, fleet)}
+    parts = {part.__name__: part for part in (budget, search, kills, fleet, sizing)}
     for name in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as scratch:
             print(f"# {name}", flush=True)

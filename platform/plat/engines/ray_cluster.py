@@ -7,9 +7,10 @@ import logging
 import math
 import os
 import secrets
+import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from unittest.mock import patch
@@ -97,7 +98,8 @@ class Cluster:
 @contextmanager
 def ray_cluster(address: str | None) -> Iterator[Cluster]:
     os.environ.update(QUIET)
-    with ExitStack() as stack:
+    # Ray reports a dead worker on stdout, which belongs to --json.
+    with redirect_stdout(sys.stderr), ExitStack() as stack:
         if address is None:
             _start(stack)
         else:
@@ -146,14 +148,19 @@ def _usable_cpus() -> int:
     return max(1, min(int(get_num_cpus(override_docker_cpu_warning=True)), pinned or 1))
 
 
-def _join(address: str, stack: ExitStack) -> None:
-    if "://" in address:
+def require_ray(address: str | None) -> None:
+    """Check a cluster's address without importing anything slow."""
+    if address and "://" in address:
         raise UsageError(
             '`ray` in plat.toml must be the head\'s host:port, or "auto". '
             "Run plat on a node of the cluster, or through `ray job submit`."
         )
-    if address != "auto":
+    if address and address != "auto":
         require_reachable("Ray", address, "`ray` in plat.toml")
+
+
+def _join(address: str, stack: ExitStack) -> None:
+    require_ray(address)
     import ray
 
     stack.callback(ray.shutdown)

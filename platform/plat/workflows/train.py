@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 
+from plat.engines.ray_cluster import require_ray
 from plat.errors import PlatError, UsageError
 from plat.sensor.epoch import Epoch
 from plat.workflows.models import current_releases, release_epochs
@@ -54,6 +55,7 @@ def train_chosen(
         if chosen and not plan.budget_s:
             log.info("The budget is 0: nothing is trained, and the releases stay as they are.")
         elif chosen:
+            require_ray(workspace.config.ray)
             from plat.workflows.train_fleet import train_fleet
 
             return faults + train_fleet(workspace, chosen, plan, began)
