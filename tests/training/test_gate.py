@@ -28,8 +28,8 @@ PERFECT = {
 
 def site_with(observatory, darks=6, policy=""):
     site = observatory()
-    (site.workspace.path / "policy.toml").write_text(policy)
     site.ingest(site.darks(darks))
+    (site.workspace.path / "policy.toml").write_text(policy)
     return site
 
 

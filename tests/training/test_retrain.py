@@ -17,11 +17,11 @@ def trained(observatory, name="cam", **flaws):
 
 
 def test_only_drifted_cameras_retrain_and_one_failure_stops_no_other(observatory, workspace):
-    (workspace.path / "policy.toml").write_text(LENIENT)
     steady = trained(observatory, "steady", new_hot_fraction_per_year=0, dark_growth_per_year=0)
     aged, broken = trained(observatory, "aged"), trained(observatory, "a-broken")
     for site in steady, aged, broken:
         site.ingest(site.darks(day=700))
+    (workspace.path / "policy.toml").write_text(LENIENT)
     shutil.rmtree(workspace.store.frame(broken.library.epochs[1].darks[0]).location)
     kept, old_epoch = in_use(steady), in_use(aged)[0]
 

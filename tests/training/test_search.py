@@ -25,8 +25,8 @@ learning_rate = { low = 1e-3, high = 1e-2, log = true }
 
 def test_a_killed_search_resumes_with_nothing_lost_or_doubled(observatory, workspace, tmp_path):
     site = observatory()
-    (workspace.path / "policy.toml").write_text(LENIENT)
     before = site.ingest(site.darks()).releases
+    (workspace.path / "policy.toml").write_text(LENIENT)
     (tmp_path / "space.toml").write_text(SMALL_SPACE)
     words = [*PLAT, "train", "--camera", "cam", "--trials", "3", "--steps", "18"]
     words += ["--space", tmp_path / "space.toml", "--workspace", workspace.path]

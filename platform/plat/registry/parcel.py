@@ -92,7 +92,8 @@ def _calibration(arrays: dict[str, Pixels], values: dict[str, Any]) -> Calibrati
     if set(arrays) != {name for name, kind in types.items() if kind == Pixels}:
         raise ValueError("it has the wrong arrays")
     parts = {name: TypeAdapter(types[name]).validate_python(v) for name, v in values.items()}
-    found = Calibration(**(parts | arrays))
+    parts.update(arrays)
+    found = Calibration(**parts)
     rows, columns = shape = found.master_adu.shape
     maps = found.master_adu, found.variance_adu2, found.master_variance_adu2
     hot = found.hot_indices
