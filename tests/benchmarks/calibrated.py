@@ -28,7 +28,7 @@ if __name__ == "__main__":
         sources &= ~ndimage.maximum_filter(smooth > 4, 21)
         print(
             f"{path.name} ({frame.info.cfa or 'mono'}): removed {pulls.std():.3f} sigma,",
-            f"mean {pulls.mean():+.4f}, neighbours' correlation",
+            f"mean {noise.mean() / noise.std():+.4f}, neighbours' correlation",
             f"{np.mean(pulls[:, 1:] * pulls[:, :-1]) / pulls.var():+.3f},",
             f"faint sources keep {1 - noise[sources].sum() / light[sources].sum():.3f}",
         )
