@@ -18,6 +18,7 @@ LENIENT = """[gate]
 min_gain_db = -3
 max_scene_loss_db = 10
 max_flux_bias = 0.5
+max_harm_db = 10
 max_faint_flux_loss = 0.9
 max_width_change = 0.2
 max_centroid_shift_px = 0.2

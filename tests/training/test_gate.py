@@ -78,7 +78,7 @@ def test_under_review_a_passing_network_waits(observatory):
         ("gain_db", 11.99, "against the released"),
         ("gain_db", np.nan, "against the released"),
         ("gain_db/field-0", 10.5, "field-0"),
-        ("worst_gain_db", -0.1, "worse than its input"),
+        ("worst_gain_db", -0.3, "worse than its input"),
         ("flux_snr_20", 0.9, "at S/N 20"),
         ("flux_snr_20", 1.1, "at S/N 20"),
         ("flux_snr_5", 0.7, "at S/N 5"),

@@ -22,6 +22,7 @@ class GatePolicy(Section):
     max_flux_bias: float = Field(default=0.05, ge=0)  # as a fraction of a star's flux
     flux_from_snr: float = Field(default=20.0, gt=0)  # every denoiser dims stars fainter than this
     # A candidate may miss these where the released network misses them about as much.
+    max_harm_db: float = Field(default=0.25, ge=0)  # a scene left almost alone scatters about 0
     max_faint_flux_loss: float = Field(default=0.20, ge=0)
     max_extended_flux_bias: float = Field(default=0.10, ge=0)
     max_centroid_shift_px: float = Field(default=0.02, ge=0)

@@ -58,7 +58,7 @@ def faults(candidate: Marks, released: Marks, policy: GatePolicy) -> list[str]:
 def _flaws(marks: Marks, policy: GatePolicy) -> dict[str, tuple[float, float]]:
     """Map the wording of each flaw to its size and its limit."""
     return {
-        "{:.2f} dB worse than its input on a scene": (-marks["worst_gain_db"], 0.0),
+        "{:.2f} dB worse than its input on a scene": (-marks["worst_gain_db"], policy.max_harm_db),
         "loses {:.0%} of the flux at S/N 5": (1 - marks["flux_snr_5"], policy.max_faint_flux_loss),
         "changes a faint patch's flux by {:.0%}": (
             abs(marks["extended_flux"] - 1),
