@@ -127,10 +127,11 @@ class Network(nn.Module):
 
     def _mix(self, tokens: Tensor, hints: tuple[Tensor, ...], scale: int) -> Tensor:
         area = (self.config.patch_px << scale) ** 2
+        early, late = self.config.depth // 2, (self.config.depth + 1) // 2
         encoder, decoder = self.encoders[scale], self.decoders[scale]
-        (tokens,) = by_strips(lambda x: (encoder(x + hints[scale]),), len(encoder), area, tokens)
+        (tokens,) = by_strips(lambda x: (encoder(x + hints[scale]),), early, area, tokens)
         if scale == len(self.merges):
-            return by_strips(lambda x: (decoder(x),), len(decoder), area, tokens)[0]
+            return by_strips(lambda x: (decoder(x),), late, area, tokens)[0]
 
         count, rows, columns, _ = tokens.shape
         quads = tokens.view(count, rows // 2, 2, columns // 2, -1).transpose(2, 3)
@@ -140,7 +141,7 @@ class Network(nn.Module):
         def decode(coarse: Tensor, fine: Tensor) -> tuple[Tensor]:
             return (decoder(fine + from_patches(self.splits[scale](coarse), 2)),)
 
-        return by_strips(decode, -(-len(decoder) // 2), 4 * area, coarse, tokens)[0]
+        return by_strips(decode, (late + 1) // 2, 4 * area, coarse, tokens)[0]
 
     def _correct(self, *parts: Tensor) -> tuple[Tensor]:
         """The noise is a share of each band, plus a free term."""

@@ -112,7 +112,7 @@ class Pairs:
 
     def _dark_block(self, rng: Generator) -> Pixels:
         if self._darks and rng.random() >= self._simulated_share:
-            darks = self._darks[rng.integers(len(self._darks))]
+            darks = self._darks[int(rng.integers(len(self._darks)))]
         else:
             camera = random_camera((BLOCK_PX, BLOCK_PX), rng)
             darks = simulated_residuals(camera, rng, library=int(rng.integers(4, 40)))
