@@ -13,9 +13,10 @@ from plat.sensor.calibration import Calibration
 from plat.sensor.dark import Dark
 from plat.sensor.epoch import ENOUGH_DARKS, Epoch
 from plat.sensor.frame import FrameInfo, Pixels
-from plat.sensor.measure import Converter, calibration_of
+from plat.sensor.measure import calibration_of
 from plat.sensor.mosaic import period_of
 from plat.sensor.noise import DarkResiduals
+from plat.sensor.noise_model import Converter
 from plat.sensor.overscan import trimmed_cfa
 from plat.sensor.residuals import left_out_residuals
 from plat.store.darks import StoredDarks
