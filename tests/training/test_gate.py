@@ -7,6 +7,7 @@ import pytest
 import plat
 from candidates import LENIENT, disturbed, enter, in_use, submit
 from plat.registry.release import State
+from plat.store.files import write_whole
 from plat.workflows.policy import GatePolicy, Policy
 from plat.workflows.train_data import training_data
 from plat.workflows.train_plan import Plan
@@ -28,8 +29,8 @@ PERFECT = {
 
 def site_with(observatory, darks=6, policy=""):
     site = observatory()
+    write_whole(site.workspace.path / "policy.toml", policy.encode())
     site.ingest(site.darks(darks))
-    (site.workspace.path / "policy.toml").write_text(policy)
     return site
 
 

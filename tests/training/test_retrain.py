@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 import plat
 from candidates import LENIENT, disturbed, enter, in_use
 from plat.registry.release import State
+from plat.store.files import write_whole
 from plat.workflows.models_edit import revoke
 from plat.workflows.retrain import need_of, retrain
 from plat.workflows.train_plan import Plan
@@ -17,11 +18,11 @@ def trained(observatory, name="cam", **flaws):
 
 
 def test_only_drifted_cameras_retrain_and_one_failure_stops_no_other(observatory, workspace):
+    write_whole(workspace.path / "policy.toml", LENIENT.encode())
     steady = trained(observatory, "steady", new_hot_fraction_per_year=0, dark_growth_per_year=0)
     aged, broken = trained(observatory, "aged"), trained(observatory, "a-broken")
     for site in steady, aged, broken:
         site.ingest(site.darks(day=700))
-    (workspace.path / "policy.toml").write_text(LENIENT)
     shutil.rmtree(workspace.store.frame(broken.library.epochs[1].darks[0]).location)
     kept, old_epoch = in_use(steady), in_use(aged)[0]
 

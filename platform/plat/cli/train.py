@@ -28,7 +28,7 @@ Workers = Annotated[int, typer.Option(min=1, help="Data-parallel workers for eac
 Device = Annotated[str, typer.Option(help="Where to run.", metavar="auto|cpu|cuda")]
 Seed = Annotated[int, typer.Option(min=0, help="Of the scenes, the noise and the search.")]
 Steps = Annotated[
-    int | None, typer.Option(min=1, help="Stop each trial after this many steps, reproducibly.")
+    int | None, typer.Option(min=1, help="Stop each trial after this many steps, not by the clock.")
 ]
 SpaceFile = Annotated[
     Path | None, typer.Option(help="A job file that holds a search space.", metavar="JOB.toml")

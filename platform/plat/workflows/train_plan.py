@@ -18,9 +18,7 @@ class Plan:
     workers: int = 1  # for each trial
     device: str = "auto"
     seed: int = 0
-    steps: int | None = (
-        None  # for each trial, in place of the clock: the same seed, the same weights
-    )
+    steps: int | None = None  # for each trial, in place of the clock
     space: Space | None = None
     job: Path | None = None  # recorded in the release
 
