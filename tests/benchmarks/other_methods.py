@@ -33,7 +33,7 @@ def prepare(folder: Path, name: str, shape: tuple[int, int], cfa: str | None) ->
 
 def run(folder: Path, name: str, light: Path, method: str) -> tuple[float, float]:
     """Return CPU seconds and gigabytes."""
-    options = ["--camera", name, "--out", f"{name}-out", "-w", "workspace", "--method", *method.split()]
+    options = ["-c", name, "--out", f"{name}-out", "-w", "workspace", "--method", *method.split()]
     process = subprocess.Popen([*PLAT, "denoise", light, *options], cwd=folder, stdout=sys.stderr)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
