@@ -87,12 +87,6 @@ def test_result_follows_the_units_and_the_offset(float32):
     np.testing.assert_allclose((denoise(BASE, moved) + 0.1) * 1e3, denoise(BASE, image), atol=0.01)
 
 
-def test_strength_is_the_share_of_the_noise_removed():
-    image = with_unit_noise(np.zeros((48, 48)))
-    half = (image.pixels + denoise(BASE, image)) / 2
-    np.testing.assert_allclose(denoise(BASE, image, strength=0.5), half, atol=1e-5)
-
-
 @pytest.mark.parametrize("cfa", [None, BAYER, X_TRANS])
 @pytest.mark.parametrize("shape", [(1, 1), (3, 50), (33, 17)])
 def test_any_shape_gives_finite_pixels_even_if_none_is_usable(shape, cfa):

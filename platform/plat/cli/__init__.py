@@ -100,6 +100,8 @@ def main() -> None:
         sys.exit(2 if isinstance(error, UsageError) else 1)
     except OSError as error:
         subject = f"{error.filename}: " if error.filename else ""
+        if type(error.__cause__).__module__.startswith("botocore"):
+            subject = "Object storage, with the AWS_* settings of the environment: "
         remedy = "Mend that and rerun: finished work is kept."
         log.error("%s%s. %s", subject, error.strerror or error, remedy)
         sys.exit(1)

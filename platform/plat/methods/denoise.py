@@ -22,18 +22,13 @@ def denoise(
     image: NoisyImage,
     *,
     device: str = "cpu",
-    strength: float = 1.0,
     tile_px: int = TILE_PX,
 ) -> Pixels:
-    """Return float32 pixels. `strength` is the share of the predicted noise that is removed."""
+    """Return float32 pixels."""
     if isinstance(image, BlindImage):
         white = image.white()
-        result = image.less(white.pixels - denoise(network, white, device=device, tile_px=tile_px))
-    else:
-        result = _denoise(network.to(device), image, device, tile_px)
-    if strength != 1:
-        result += np.float32(1 - strength) * (image.pixels - result)
-    return result
+        return image.less(white.pixels - denoise(network, white, device=device, tile_px=tile_px))
+    return _denoise(network.to(device), image, device, tile_px)
 
 
 @torch.inference_mode()

@@ -66,7 +66,7 @@ def _lacks_bias(calibration: Calibration) -> bool:
     character = calibration.character
     if calibration.bias_subtracted or character.level_adu > 20 * character.noise_adu:
         return False
-    negative = np.mean(sample(calibration.master_adu) < -0.25 * character.noise_adu)
+    negative = float(np.mean(sample(calibration.master_adu) < -0.25 * character.noise_adu))
     return negative > 0.01 or (not calibration.step_adu and character.noise_adu > 0.02)
 
 

@@ -27,7 +27,8 @@ def filter_name(info: FrameInfo) -> str:
 
 def master_flat(exposures: Callable[[], Iterable[NoisyImage]], row_order: RowOrder | None) -> Flat:
     """Sum dark-subtracted flats, without stars or cosmic rays. They are read twice, not held."""
-    total = peak = np.zeros((1, 1), np.float32)
+    total: Pixels = np.zeros((1, 1), np.float32)
+    peak = total
     count = 0
     for image in exposures():
         relative = image.pixels / _colour_levels(image.pixels, image.cfa)

@@ -8,7 +8,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import google_crc32c
 import numpy as np
@@ -19,6 +19,7 @@ from plat.sensor.frame import Pixels
 from plat.store.files import Location, content_id, staged, write_whole
 
 CHUNK_PIXELS = 1 << 20
+BLOSC: dict[str, Any] = {"compressor": "lz4", "shuffle": "shuffle", "numthreads": 1}
 METADATA, SHARD = "zarr.json", "c.0.0"
 CHECKSUM_BYTES, INDEX_TYPE = 4, np.dtype("<u8")
 
@@ -36,7 +37,7 @@ def write_array(location: Location, pixels: Pixels) -> None:
         for top in range(0, len(pixels), rows):
             band = np.ascontiguousarray(pixels[top : top + rows], stored)
             band = np.pad(band, ((0, rows - len(band)), (0, 0))) if len(band) < rows else band
-            packed = blosc_encode(band, 1, compressor="lz4", shuffle="shuffle", numthreads=1)
+            packed = bytes(blosc_encode(cast(bytes, band), 1, **BLOSC))
             index.append((shard.tell(), shard.write(packed) + shard.write(_checksum(packed))))
         table = np.array(index, INDEX_TYPE).tobytes()
         shard.write(table + _checksum(table))

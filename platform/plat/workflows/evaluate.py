@@ -19,7 +19,7 @@ from plat.store.weights import base_weights, decode
 from plat.workflows.dark_sample import CLASSIC_DARKS, DarkSample, testable_epochs
 from plat.workflows.models import current_releases
 from plat.workflows.other_methods import MethodOptions, prepared
-from plat.workflows.pipeline import _device as device_of
+from plat.workflows.pipeline import device_of as device_of
 from plat.workflows.progress import progress
 from plat.workflows.workspace import Workspace
 

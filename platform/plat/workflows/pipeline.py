@@ -105,7 +105,7 @@ class Pipeline:
     def _denoiser(self, match: Match | None) -> Denoiser:
         from plat.methods.denoise import denoise
 
-        method, device = self.recipe.method, _device(self.recipe.device)
+        method, device = self.recipe.method, device_of(self.recipe.device)
         key = None
         if match:
             key = match.release.network if method == "mlp" else match.release.calibration
@@ -128,7 +128,7 @@ def _base_network() -> str:
     return content_id(base_weights())
 
 
-def _device(wanted: str) -> str:
+def device_of(wanted: str) -> str:
     import torch
 
     if wanted != "cpu" and torch.cuda.is_available():

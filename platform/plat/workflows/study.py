@@ -18,7 +18,7 @@ from plat.store.files import write_record, write_whole
 from plat.workflows import study_comparison, study_darks, study_statistics, study_training
 from plat.workflows.dark_sample import can_hold_out, testable_epochs
 from plat.workflows.other_methods import thesis_settings
-from plat.workflows.pipeline import _device as device_of
+from plat.workflows.pipeline import device_of as device_of
 from plat.workflows.study_bench import SIZES, Bench
 from plat.workflows.workspace import Workspace
 
