@@ -7,10 +7,10 @@ import torch
 from plat.registry.ledger import Ledger
 from plat.registry.release import State, Training, Verdict
 from plat.store.weights import base_weights, decode, encode
-from plat.workflows.gate import Gate
-from plat.workflows.models import current_releases, pair
-from plat.workflows.train_data import training_data
-from plat.workflows.train_plan import Plan
+from plat.workflows.models.releases import current_releases, pair
+from plat.workflows.training.data import training_data
+from plat.workflows.training.gate import Gate
+from plat.workflows.training.plan import Plan
 
 FACTS = {"job": None, "corpus": None, "seed": 0, "trials": 1, "steps": 1, "parameters": {}}
 # Lets through any network that is not broken, for tests of what happens around the gate.

@@ -23,7 +23,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from candidates import in_use
 from observatory import PLAT, Observatory, run_plat
 from plat import Workspace
-from plat.workflows.search_state import SearchFolder
+from plat.workflows.training.search_state import SearchFolder
 from processes import started, wait_for
 
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}

@@ -18,7 +18,7 @@ from candidates import LENIENT
 from cluster.services import CLOSED_PORT, HOST
 from observatory import PLAT, Observatory
 from plat import Workspace
-from plat.workflows.models_transfer import import_release
+from plat.workflows.models.transfer import import_release
 from processes import started
 
 DARKS, LIGHTS = 24, 24

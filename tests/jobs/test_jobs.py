@@ -13,9 +13,9 @@ from candidates import disturbed, enter
 from plat.cli import app
 from plat.errors import PlatError, UsageError
 from plat.store.files import write_record
-from plat.workflows.jobs import Job, load_job, running_alone
-from plat.workflows.schedule import Served, _record_path, next_time, run_schedule, upcoming
-from plat.workflows.search_choice import check_space
+from plat.workflows.jobs.job_file import Job, load_job, running_alone
+from plat.workflows.jobs.schedule import Served, _record_path, next_time, run_schedule, upcoming
+from plat.workflows.training.search_choice import check_space
 
 JOBS = Path(__file__).parents[2] / "jobs"
 INGEST = '[[step]]\ncommand = "ingest"\ncamera = "cam"\npaths = ["cam/dark"]\n'

@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 
 from plat.cli import app
 from plat.errors import PlatError
-from plat.workflows.evaluate import evaluate
+from plat.workflows.studies.evaluate import evaluate
 
 
 def test_the_table_ranks_darks_as_their_variances_predict(observatory):

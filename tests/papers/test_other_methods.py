@@ -6,7 +6,7 @@ from astropy.io import fits
 
 from plat.errors import PlatError, UsageError
 from plat.sensor.noise import NoisyImage
-from plat.workflows.other_methods import MethodOptions, denoiser
+from plat.workflows.frames.other_methods import MethodOptions, denoiser
 
 
 def light(place, epoch, sky=30.0):

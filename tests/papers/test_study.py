@@ -10,10 +10,10 @@ from scipy import ndimage
 from plat.errors import UsageError
 from plat.methods import bm3d
 from plat.methods.thesis import Thesis
-from plat.workflows.corpus import ingest_corpus
-from plat.workflows.jobs import load_job
-from plat.workflows.study import STUDIES, study
-from plat.workflows.study_bench import SIZES
+from plat.workflows.ingest.corpus import ingest_corpus
+from plat.workflows.jobs.job_file import load_job
+from plat.workflows.studies.bench import SIZES
+from plat.workflows.studies.study import STUDIES, study
 
 JOBS = Path(__file__).parents[2] / "jobs" / "studies"
 TINY = replace(

@@ -15,8 +15,8 @@ from plat.registry import versions
 from plat.registry.registry import RECORD
 from plat.registry.release import State
 from plat.registry.tables import ADD_VERSION, SET_TAG, Tables, migrated_database
-from plat.workflows.models import current_releases
-from plat.workflows.models_edit import promote, revoke, rollback
+from plat.workflows.models.edit import promote, revoke, rollback
+from plat.workflows.models.releases import current_releases
 
 
 @pytest.fixture

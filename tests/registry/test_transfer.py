@@ -17,9 +17,9 @@ from plat.errors import PlatError, UsageError
 from plat.registry.parcel import _checksum
 from plat.registry.release import State
 from plat.registry.runs import Runs
-from plat.workflows.models_edit import revoke
-from plat.workflows.models_list import describe_release
-from plat.workflows.models_transfer import export_release, import_release
+from plat.workflows.models.edit import revoke
+from plat.workflows.models.listing import describe_release
+from plat.workflows.models.transfer import export_release, import_release
 
 ODD_VALUES = st.sampled_from(
     [None, True, -1, 0, 10**30, 1e308, "", "../../escaped", "/escaped", "\0", "x" * 999, [], {}]

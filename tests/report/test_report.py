@@ -19,7 +19,7 @@ from plat.registry.release import State, Training, Verdict
 from plat.registry.runs import Reading, Runs
 from plat.report.crops import before_after, busiest_area, crops
 from plat.simulate.camera import BAYER, X_TRANS, colour_indices
-from plat.workflows.report import report
+from plat.workflows.monitor.report import report
 
 MARKUP = "<script>document.title='x'</script><b $_^{$"
 LEAK = "<img src=x onerror=alert(1)>.fits"

@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 from plat.cli import app
 from plat.registry.ledger import Ledger
 from plat.registry.release import State
-from plat.workflows.status import status
+from plat.workflows.monitor.status import status
 
 
 def printed(workspace, *options):

@@ -9,9 +9,9 @@ from candidates import LENIENT, disturbed, enter, in_use, submit
 from plat.registry.release import State
 from plat.store.files import write_whole
 from plat.workflows.policy import GatePolicy, Policy
-from plat.workflows.train_data import training_data
-from plat.workflows.train_plan import Plan
-from plat.workflows.verdict import faults
+from plat.workflows.training.data import training_data
+from plat.workflows.training.plan import Plan
+from plat.workflows.training.verdict import faults
 
 PERFECT = {
     "gain_db": 12.0,

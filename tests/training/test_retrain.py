@@ -5,9 +5,9 @@ import plat
 from candidates import LENIENT, disturbed, enter, in_use
 from plat.registry.release import State
 from plat.store.files import write_whole
-from plat.workflows.models_edit import revoke
-from plat.workflows.retrain import need_of, retrain
-from plat.workflows.train_plan import Plan
+from plat.workflows.models.edit import revoke
+from plat.workflows.training.plan import Plan
+from plat.workflows.training.retrain import need_of, retrain
 
 
 def trained(observatory, name="cam", **flaws):

@@ -8,10 +8,10 @@ from plat.engines.ray_cluster import Cluster, Share
 from plat.errors import UsageError
 from plat.methods.network import NetworkConfig
 from plat.workflows.duration import parse_duration_s
-from plat.workflows.search_choice import DEFAULT_SPACE, check_space, configure, suggest
-from plat.workflows.search_state import SearchFolder, Trial
-from plat.workflows.space import Range, Space
-from plat.workflows.train_trial import is_behind
+from plat.workflows.training.search_choice import DEFAULT_SPACE, check_space, configure, suggest
+from plat.workflows.training.search_state import SearchFolder, Trial
+from plat.workflows.training.space import Range, Space
+from plat.workflows.training.trial import is_behind
 from processes import started, wait_for
 
 SMALL_SPACE = """

@@ -10,7 +10,7 @@ import pytest
 
 import plat
 from observatory import PLAT, run_plat
-from plat.workflows.ingest import ingest
+from plat.workflows.ingest.camera import ingest
 from plat.workflows.verify import verify
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX limits")

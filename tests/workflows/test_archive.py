@@ -14,9 +14,9 @@ from hypothesis import strategies as st
 import plat
 from observatory import run_plat
 from plat.formats.discover import InputFile
-from plat.workflows.archive_manifest import outputs_of
-from plat.workflows.archive_names import output_names
-from plat.workflows.models_edit import revoke
+from plat.workflows.archive.manifest import outputs_of
+from plat.workflows.archive.names import output_names
+from plat.workflows.models.edit import revoke
 
 
 @pytest.fixture

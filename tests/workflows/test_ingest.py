@@ -9,8 +9,8 @@ from PIL import Image
 import plat
 from observatory import run_plat
 from plat.workflows.export import export_maps
-from plat.workflows.quarantine import overrule
-from plat.workflows.residuals import dark_residuals
+from plat.workflows.ingest.quarantine import overrule
+from plat.workflows.training.residuals import dark_residuals
 
 
 def test_a_mixed_folder_gives_each_dark_once_and_names_the_broken_file(observatory):

@@ -54,7 +54,7 @@ def evaluate(
     workspace: WorkspaceOption = None,
 ) -> None:
     """Score every method on darks and scenes that none of them has seen."""
-    from plat.workflows.evaluate import evaluate
+    from plat.workflows.studies.evaluate import evaluate
 
     found = evaluate(
         open_workspace(workspace),

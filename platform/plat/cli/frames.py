@@ -25,8 +25,8 @@ from plat.cli.options import (
 from plat.errors import UsageError
 
 if TYPE_CHECKING:
-    from plat.workflows.archive_manifest import Outcome
-    from plat.workflows.pipeline import Pipeline
+    from plat.workflows.archive.manifest import Outcome
+    from plat.workflows.frames.pipeline import Pipeline
 
 log = logging.getLogger(__name__)
 Out = Annotated[str, typer.Option("--out", "-o", help="The folder for outputs.", metavar="DIR")]
@@ -106,7 +106,7 @@ def denoise(
     workspace: WorkspaceOption = None,
 ) -> None:
     """Calibrate and denoise. The SCI plane stays linear in light: measure and stack on it."""
-    from plat.workflows.other_methods import MethodOptions
+    from plat.workflows.frames.other_methods import MethodOptions
 
     if (camera is not None) == calibrated:
         raise UsageError("Give either --camera ID, for raw frames, or --calibrated.")
@@ -122,8 +122,8 @@ def denoise(
 def _pipeline(
     workspace: Path | None, camera: str | None, release: str | None, planes: str, **choices: Any
 ) -> "Pipeline":
-    from plat.workflows.pipeline import Pipeline
-    from plat.workflows.recipe import Recipe
+    from plat.workflows.frames.pipeline import Pipeline
+    from plat.workflows.frames.recipe import Recipe
 
     # The primary image is always written, so naming it is harmless.
     named = set(planes.upper().replace(",", " ").split()) - {"NONE", "PRIMARY", "DENOISED"}
@@ -133,8 +133,8 @@ def _pipeline(
 
 
 def _process(*arguments: Any, compress: bool, dry_run: bool, json: bool) -> None:
-    from plat.workflows.archive import process_files
-    from plat.workflows.archive_manifest import Status
+    from plat.workflows.archive.files import process_files
+    from plat.workflows.archive.manifest import Status
 
     def report(outcome: "Outcome") -> None:
         if outcome.status is Status.FAILED:

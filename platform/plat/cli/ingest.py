@@ -25,7 +25,7 @@ from plat.cli.options import (
 from plat.errors import UsageError
 
 if TYPE_CHECKING:
-    from plat.workflows.ingest import Ingested
+    from plat.workflows.ingest.camera import Ingested
 
 log = logging.getLogger(__name__)
 Frames = list[str] | None
@@ -49,7 +49,7 @@ def ingest(
     """Store a camera's darks, bias frames and flats, and release their calibrations."""
     place = open_workspace(workspace)
     if camera is not None and corpus is None:
-        from plat.workflows.ingest import ingest
+        from plat.workflows.ingest.camera import ingest
 
         overrides = overrides_of(kind, exposure, temperature, date)
         result = ingest(place, paths, camera, overrides, rebuild=rebuild)
@@ -57,7 +57,7 @@ def ingest(
         _print_changes(result)
         errors = result.errors
     elif corpus is not None and camera is None:
-        from plat.workflows.corpus import ingest_corpus
+        from plat.workflows.ingest.corpus import ingest_corpus
 
         images = ingest_corpus(place, paths, corpus)
         print(f"{corpus}: {images.added} images added, {images.total} in all")
@@ -79,7 +79,7 @@ def quarantine(
     workspace: WorkspaceOption = None,
 ) -> None:
     """List the frames that quality control left out, or overrule it."""
-    from plat.workflows.quarantine import overrule, quarantined
+    from plat.workflows.ingest.quarantine import overrule, quarantined
 
     place = open_workspace(workspace)
     if admit or exclude:

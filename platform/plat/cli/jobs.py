@@ -12,7 +12,7 @@ from plat.cli.options import JsonOption, WorkspaceOption, open_workspace, print_
 from plat.errors import PlatError, UsageError
 
 if TYPE_CHECKING:
-    from plat.workflows.jobs import Step
+    from plat.workflows.jobs.job_file import Step
 
 ENDLESS = ("run", "schedule", "ui")
 log = logging.getLogger(__name__)
@@ -25,7 +25,7 @@ def run(
     workspace: WorkspaceOption = None,
 ) -> None:
     """Run a job file's steps once, in its folder. A step that fails does not stop the rest."""
-    from plat.workflows.jobs import load_job, running_alone
+    from plat.workflows.jobs.job_file import load_job, running_alone
 
     place, path = open_workspace(workspace), job.absolute()
     if not (steps := load_job(job).step):
@@ -52,7 +52,7 @@ def schedule(
     workspace: WorkspaceOption = None,
 ) -> None:
     """Run job files on their cron lines, catching up on missed runs."""
-    from plat.workflows.schedule import run_schedule, upcoming
+    from plat.workflows.jobs.schedule import run_schedule, upcoming
 
     place = open_workspace(workspace)
     paths = jobs or [place.path / "jobs"]

@@ -25,7 +25,7 @@ def list_releases(
     camera: Camera = None, json: JsonOption = False, workspace: WorkspaceOption = None
 ) -> None:
     """List releases, oldest first. Those in use are marked with *."""
-    from plat.workflows.models_list import list_releases
+    from plat.workflows.models.listing import list_releases
 
     rows = list_releases(open_workspace(workspace), camera)
     if json:
@@ -41,7 +41,7 @@ def show(release: ReleaseId, json: JsonOption = False, workspace: WorkspaceOptio
     """Show a release's darks, training, scores and history."""
     import yaml
 
-    from plat.workflows.models_list import describe_release
+    from plat.workflows.models.listing import describe_release
 
     record = describe_release(open_workspace(workspace), release)
     if json:
@@ -59,7 +59,7 @@ def promote(
     workspace: WorkspaceOption = None,
 ) -> None:
     """Put a release into use, even one that the gate rejected."""
-    from plat.workflows import models_edit
+    from plat.workflows.models import edit as models_edit
 
     _say("In use", models_edit.promote(open_workspace(workspace), release, network=network))
 
@@ -71,7 +71,7 @@ def rollback(
     workspace: WorkspaceOption = None,
 ) -> None:
     """Return a camera to its previous network. `promote` undoes this."""
-    from plat.workflows import models_edit
+    from plat.workflows.models import edit as models_edit
 
     place = open_workspace(workspace)
     if release in place.store.cameras():
@@ -91,7 +91,7 @@ def revoke(
     workspace: WorkspaceOption = None,
 ) -> None:
     """Take a release out of use. Its frames fall back to the previous network or another epoch."""
-    from plat.workflows import models_edit
+    from plat.workflows.models import edit as models_edit
 
     _say("Revoked", models_edit.revoke(open_workspace(workspace), release, reason, network=network))
     log.info("`plat models affected %s` lists its outputs; a rerun redoes them.", release)
@@ -102,7 +102,7 @@ def affected(
     release: ReleaseId, json: JsonOption = False, workspace: WorkspaceOption = None
 ) -> None:
     """List the output files that a release made."""
-    from plat.workflows.archive_manifest import outputs_of
+    from plat.workflows.archive.manifest import outputs_of
 
     place = open_workspace(workspace)
     paths = [str(path) for path in outputs_of(place, place.registry.release(release).id)]
@@ -122,7 +122,7 @@ def export(
     workspace: WorkspaceOption = None,
 ) -> None:
     """Write a release as one file that works in another workspace."""
-    from plat.workflows.models_transfer import export_release
+    from plat.workflows.models.transfer import export_release
 
     typer.echo(export_release(open_workspace(workspace), release, file or out or Path()))
 
@@ -136,7 +136,7 @@ def import_release(
     workspace: WorkspaceOption = None,
 ) -> None:
     """Add an exported release to this workspace."""
-    from plat.workflows.models_transfer import import_release
+    from plat.workflows.models.transfer import import_release
 
     release = import_release(open_workspace(workspace), file, camera)
     _say(release.state.capitalize(), [release])

@@ -27,7 +27,7 @@ def pretrain(
 ) -> None:
     """Train a base network on simulated cameras. An interrupted run resumes."""
     from plat.methods.training import Recipe
-    from plat.workflows.pretrain import pretrain as run
+    from plat.workflows.training.pretrain import pretrain as run
 
     recipe = Recipe(steps, batch=batch, side_px=side_px, seed=seed)
     recipe = replace(recipe, learning_rate=learning_rate, weight_decay=weight_decay)

@@ -17,6 +17,6 @@ def report(
     workspace: WorkspaceOption = None,
 ) -> None:
     """Write one HTML file with each camera's maps, ageing, releases and denoising."""
-    from plat.workflows.report import report
+    from plat.workflows.monitor.report import report
 
     print(report(open_workspace(workspace), out, [camera] if camera else []))

@@ -22,7 +22,7 @@ def status(
     With --camera, also each setting's gain, noise, dark current and defects.
     """
     from plat.report import tables
-    from plat.workflows.status import status
+    from plat.workflows.monitor.status import status
 
     place = open_workspace(workspace)
     fleet = status(place, [camera] if camera else [])

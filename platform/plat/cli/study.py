@@ -43,7 +43,7 @@ def study(
     workspace: WorkspaceOption = None,
 ) -> None:
     """Repeat the experiments of the two papers on your own camera."""
-    from plat.workflows.study import study
+    from plat.workflows.studies.study import study
 
     place = open_workspace(workspace)
     studies = study(

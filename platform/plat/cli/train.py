@@ -10,7 +10,7 @@ from plat.cli.options import JsonOption, WorkspaceOption, open_workspace, print_
 from plat.errors import UsageError
 
 if TYPE_CHECKING:
-    from plat.workflows.train_plan import Outcome, Plan
+    from plat.workflows.training.plan import Outcome, Plan
     from plat.workflows.workspace import Workspace
 
 Cameras = Annotated[
@@ -53,7 +53,7 @@ def train(
     workspace: WorkspaceOption = None,
 ) -> None:
     """Train a camera's network, and release it if it passes the gate."""
-    from plat.workflows.train import train
+    from plat.workflows.training.train import train
 
     if bool(camera) == every:
         raise UsageError("Say what to train: either --camera ID or --all.")
@@ -78,7 +78,7 @@ def retrain(
     workspace: WorkspaceOption = None,
 ) -> None:
     """Train the cameras that have a new epoch or an old network, and no others."""
-    from plat.workflows.retrain import need_of, retrain
+    from plat.workflows.training.retrain import need_of, retrain
 
     plan = _plan(budget, space, job, corpus, trials, workers, device, seed, steps)
     place = open_workspace(workspace)
@@ -99,7 +99,7 @@ def benchmark(
 ) -> None:
     """Measure this machine's rates of training and inference."""
     from plat.workflows.duration import parse_duration_s
-    from plat.workflows.train_rates import measure_rates
+    from plat.workflows.training.rates import measure_rates
 
     rates = measure_rates(device, parse_duration_s(budget), batch)
     if json:
@@ -112,11 +112,11 @@ def _plan(budget: str, space: Path | None, job: Path | None, *choices: Any) -> "
     from dataclasses import replace
 
     from plat.workflows.duration import parse_duration_s
-    from plat.workflows.train_plan import Plan
+    from plat.workflows.training.plan import Plan
 
     plan = Plan(parse_duration_s(budget), *choices)
     if source := space or job:
-        from plat.workflows.jobs import load_job
+        from plat.workflows.jobs.job_file import load_job
 
         plan = replace(plan, space=load_job(source).space, job=job or space)
         if space and not plan.space:

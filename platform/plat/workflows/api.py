@@ -8,18 +8,18 @@ from typing import Any
 from plat.errors import UsageError
 from plat.formats.header import Overrides
 from plat.sensor.frame import Kind
-from plat.workflows import corpus
-from plat.workflows import ingest as ingesting
-from plat.workflows import train as training
-from plat.workflows.archive import process_files
-from plat.workflows.archive_manifest import Outcome
+from plat.workflows.archive.files import process_files
+from plat.workflows.archive.manifest import Outcome
 from plat.workflows.duration import parse_duration_s
-from plat.workflows.in_memory import Image, Model
+from plat.workflows.frames.in_memory import Image, Model
+from plat.workflows.frames.pipeline import Pipeline
+from plat.workflows.frames.recipe import Recipe
+from plat.workflows.ingest import camera as ingesting
+from plat.workflows.ingest import corpus
 from plat.workflows.inputs import Paths
-from plat.workflows.pipeline import Pipeline
-from plat.workflows.recipe import Recipe
-from plat.workflows.train_plan import Outcome as Trained
-from plat.workflows.train_plan import Plan
+from plat.workflows.training import train as training
+from plat.workflows.training.plan import Outcome as Trained
+from plat.workflows.training.plan import Plan
 from plat.workflows.workspace import Workspace
 
 __all__ = ["Image", "Model", "Workspace"]

@@ -16,7 +16,7 @@ from plat.simulate.sky import scene
 from plat.simulate.stars import Psf
 from plat.store.files import staged, write_whole
 from plat.workflows import api
-from plat.workflows.report import report
+from plat.workflows.monitor.report import report
 from plat.workflows.workspace import Workspace
 
 log = logging.getLogger(__name__)

@@ -14,8 +14,8 @@ from plat.sensor.overscan import trimmed_cfa
 from plat.store.files import staged
 from plat.store.library import FlatSet
 from plat.store.store import Store
-from plat.workflows.models import current_releases, epoch_of
-from plat.workflows.pipeline import Cards
+from plat.workflows.frames.pipeline import Cards
+from plat.workflows.models.releases import current_releases, epoch_of
 from plat.workflows.workspace import Workspace
 
 

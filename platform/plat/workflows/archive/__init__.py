@@ -1,0 +1,1 @@
+"""Many files to many files, resumably."""

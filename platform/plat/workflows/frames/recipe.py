@@ -1,0 +1,42 @@
+"""What to make of each frame."""
+
+from dataclasses import dataclass, field
+
+from plat.errors import UsageError
+from plat.sensor.blend import DarkMethod
+from plat.workflows.frames.other_methods import METHODS, MethodOptions
+
+PLANES = ("SCI", "ERR", "DQ")
+DEVICES = ("auto", "cpu", "cuda")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    method: str | None = "mlp"  # None calibrates only
+    strength: float = 1.0  # the share of the estimated noise that is removed
+    planes: tuple[str, ...] = PLANES  # beside the primary image
+    dark: DarkMethod = DarkMethod.MASTER
+    options: MethodOptions = field(default_factory=MethodOptions)
+    device: str = field(default="auto", repr=False)  # left out of the key that skips outputs
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.strength <= 1:
+            raise UsageError(f"--strength {self.strength}: give a share from 0 to 1.")
+        chosen = {
+            "method": ([self.method or "mlp"], tuple(dict.fromkeys(["mlp", *METHODS]))),
+            "planes": (self.planes, PLANES),
+            "dark": ([self.dark], tuple(DarkMethod)),
+            "device": ([self.device], DEVICES),
+        }
+        for option, (values, known) in chosen.items():
+            for value in values:
+                if value not in known:
+                    raise UsageError(f"--{option} {value}: choose from {', '.join(known)}.")
+        if self.method:
+            self.options.check(self.method)
+        object.__setattr__(self, "dark", DarkMethod(self.dark))
+        object.__setattr__(self, "strength", float(self.strength))
+        extensions = PLANES if self.method else PLANES[1:]
+        object.__setattr__(
+            self, "planes", tuple(name for name in extensions if name in self.planes)
+        )

@@ -1,0 +1,1 @@
+"""Darks, bias frames, flats and corpora into the store, as far as released calibrations."""

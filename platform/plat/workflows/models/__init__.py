@@ -1,0 +1,1 @@
+"""Releases: made, listed, changed and carried between workspaces."""

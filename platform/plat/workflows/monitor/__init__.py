@@ -1,0 +1,1 @@
+"""The fleet's state, as a table and as a page."""
