@@ -1,6 +1,7 @@
 """`plat calibrate` and `plat denoise`."""
 
 import logging
+import os
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -110,6 +111,8 @@ def denoise(
 
     if (camera is not None) == calibrated:
         raise UsageError("Give either --camera ID, for raw frames, or --calibrated.")
+    # Torch's idle threads would spin on the cores that other frames need.
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
     given: Any = weight, power, coupling, smooth and smooth.absolute(), sigma, thesis
     choices = {"method": method, "strength": strength, "dark": dark, "device": device}
     pipeline = _pipeline(

@@ -10,7 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-STRIP_PIXELS = 300_000
+STRIP_PIXELS = 200_000
+_STARTING = threading.Lock()
 
 
 def by_strips(
@@ -24,7 +25,9 @@ def by_strips(
     tallest = max(STRIP_PIXELS // (columns * unit_pixels), 8 * reach, 2)
     if not torch.is_inference_mode_enabled() or not inputs[0].is_cpu or rows <= tallest:
         return stage(*inputs)
-    workers = torch.get_num_threads()
+    with _STARTING:  # starting the pool changes torch's setting for a moment
+        workers = torch.get_num_threads()
+        apply: Callable = _pool(workers).map if workers > 1 else map
     step = 2 * math.ceil(rows / (2 * workers * math.ceil(rows / (tallest * workers))))
     results: list[Tensor] = []
     lock = threading.Lock()
@@ -42,7 +45,7 @@ def by_strips(
             kept = _rows(part, top - start, bottom - start, stop - start)
             _rows(result, top, bottom, rows).copy_(kept)
 
-    list((_pool(workers).map if workers > 1 else map)(run, range(0, rows, step)))
+    list(apply(run, range(0, rows, step)))
     return tuple(results)
 
 

@@ -38,8 +38,11 @@ def file_id(path: Path) -> str:
 
 
 @contextmanager
-def staged(target: Location) -> Iterator[Path]:
-    """Yield a local path to write, which becomes `target` if the block succeeds."""
+def staged(target: Location, *, cached: bool = True) -> Iterator[Path]:
+    """Yield a local path to write, which becomes `target` if the block succeeds.
+
+    Files that nobody will read soon are not `cached`, so the next one reuses their memory.
+    """
     if not isinstance(target, Path):
         with tempfile.TemporaryDirectory() as folder:
             yield Path(folder, target.name)
@@ -51,6 +54,8 @@ def staged(target: Location) -> Iterator[Path]:
         yield partial
         with partial.open("rb+") as written:
             os.fsync(written.fileno())
+            if not cached and hasattr(os, "posix_fadvise"):
+                os.posix_fadvise(written.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
         partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)

@@ -163,10 +163,11 @@ def _map(job: FileJob, tasks: Sequence[Task]) -> Generator[Outcome]:
         device = pipeline.recipe.device if pipeline.recipe.method else "cpu"
         yield from map_on_actors(job, tasks, address=address, device=device, on_crash=_crashed)
         return
-    # One file more than there are cores keeps them busy while another waits for the disk.
+    # Calibration alone waits for the disk, so one file more than there are cores keeps them busy.
     cores = min(os.cpu_count() or 1, MOST_THREADS)
     pixels = pipeline.calibrator.largest_frame_pixels if pipeline.calibrator else 20_000_000
-    pool = ThreadPoolExecutor(min(max(cores * PIXELS_IN_FLIGHT_PER_CORE // pixels, 1), cores + 1))
+    wanted = cores if pipeline.recipe.method else cores + 1
+    pool = ThreadPoolExecutor(min(max(cores * PIXELS_IN_FLIGHT_PER_CORE // pixels, 1), wanted))
     try:
         yield from pool.map(job, tasks)
     finally:

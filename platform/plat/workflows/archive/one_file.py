@@ -86,7 +86,7 @@ class FileJob:
                 header, stated = source.header(index), product.cards | cards
                 results.append(Result(product.planes, info, header, stated, product.origin))
                 notices += product.notices
-            with staged(target) as path:
+            with staged(target, cached=False) as path:
                 write_result(path, results, compress=self.compress)
         done = task.outcome(status, reasons or "needs no darks")
         done = replace(done, releases=releases, notices=tuple(dict.fromkeys(notices)))

@@ -1,6 +1,7 @@
 """One frame in, its planes and provenance out. Files, arrays and Ray's actors all come here."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from threading import Lock
@@ -22,7 +23,7 @@ from plat.workflows.workspace import Workspace
 
 Denoiser = Callable[[NoisyImage], Pixels]
 Cards = dict[str, tuple[Any, str]]
-_ONE_AT_A_TIME = Lock()  # a denoiser uses every core, while other threads read and write
+_ONE_AT_A_TIME = Lock()
 
 
 @dataclass(frozen=True)
@@ -93,7 +94,10 @@ class Pipeline:
 
     def _denoised(self, image: NoisyImage, match: Match | None) -> Pixels:
         with _ONE_AT_A_TIME:
-            denoised = self._denoiser(match)(image)
+            denoiser = self._denoiser(match)
+        # Frames share the network's threads and fill each other's gaps. Others need more memory.
+        with nullcontext() if self.recipe.method == "mlp" else _ONE_AT_A_TIME:
+            denoised = denoiser(image)
         if self.recipe.strength < 1:
             denoised = image.pixels + np.float32(self.recipe.strength) * (denoised - image.pixels)
         return denoised
