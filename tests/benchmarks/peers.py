@@ -9,7 +9,7 @@ SIRIL = {
         "cd ../lights",
         "link light -out=../siril",
         "cd ../siril",
-        "calibrate light -dark=master",
+        "preprocess light -dark=master",
     ],
 }
 

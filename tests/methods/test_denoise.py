@@ -54,7 +54,7 @@ def test_tiles_write_every_pixel_once(shape):
 
 @pytest.mark.parametrize("cfa", [None, X_TRANS])
 def test_tiles_and_strips_leave_no_seams(float32, monkeypatch, cfa):
-    image = with_unit_noise(scene((590, 90), np.random.default_rng(0), "galaxies"), cfa)
+    image = with_unit_noise(scene((1190, 60), np.random.default_rng(0), "galaxies"), cfa)
     whole = denoise(BASE, image)
 
     tiled = denoise(BASE, image, tile_px=200)

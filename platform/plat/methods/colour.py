@@ -9,10 +9,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from plat.methods.features import CELL_PX, backdrop
+from plat.methods.features import CELL_PX, LEVEL_REACH_PX, backdrop
 from plat.methods.filters import blur, cell_sums, enlarge
 from plat.methods.strips import by_strips
 
+COLOUR_REACH_PX = LEVEL_REACH_PX + 8 * CELL_PX
 COLOUR_SPREAD = 0.5  # of sources about the frame's typical colour, as a share of their light
 WING_SIGMAS = 1.5
 SIGNIFICANT = 9.0  # squared sigmas
@@ -28,7 +29,8 @@ class Mosaic:
     balance: Tensor
 
     @classmethod
-    def of(cls, colours: Tensor, *images: Tensor) -> "Mosaic":
+    def of(cls, colours: Tensor, *images: Tensor, balance: Tensor | None = None) -> "Mosaic":
+        """`balance` is the typical source's colour. Without it, it is measured here."""
         pixels, floor, slope, usable = images
         cell = colours[:, :6, :6]
         shares = torch.bincount(cell.flatten().long()) / cell.numel()
@@ -38,10 +40,11 @@ class Mosaic:
             for colour, share in enumerate(shares.tolist())
         ]
         narrow, sky, per_sigma = torch.stack(cells, -1).unbind(-2)
-        sources = narrow - sky
-        sources = sources[(sources * per_sigma).mean(-1) > 1]
-        tints = (sources / (sources.abs() @ shares)[:, None]).sum(0)
-        balance = ((tints + 10) / (len(sources) + 10)).clamp(0.3, 3)
+        if balance is None:
+            sources = narrow - sky
+            sources = sources[(sources * per_sigma).mean(-1) > 1]
+            tints = (sources / (sources.abs() @ shares)[:, None]).sum(0)
+            balance = ((tints + 10) / (len(sources) + 10)).clamp(0.3, 3)
         # The grey image keeps what sky it can, so that its dark lanes have their own low noise.
         grey = (sky / balance).amin(-1)
         return cls(colours, sky - grey[..., None] * balance, grey, balance)

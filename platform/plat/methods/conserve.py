@@ -11,6 +11,7 @@ from plat.methods.filters import blur, cell_sums, enlarge
 from plat.methods.strips import by_strips
 
 SPACINGS = (1, 2, 2, 3)  # of cells: close to a Gaussian with a sigma of 12 pixels
+CONSERVE_REACH_PX = (sum(SPACINGS) + 2) * CELL_PX
 
 
 def conserve(denoised: Tensor, *images: Tensor) -> Tensor:
