@@ -1,5 +1,8 @@
 """Electrons per ADU. Headers often misstate it, so every source carries its uncertainty."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 
 from plat.sensor.calibration import Gain
@@ -9,6 +12,7 @@ from plat.sensor.robust import variance_limit
 
 HEADER_ERROR = 0.3
 HOT_PIXEL_ERROR = 0.06  # hot pixels flicker a little, beyond their shot noise
+LINEARITY_ERROR = 0.03  # flats measure the gain at one high level, however many there are
 MEASURED = 0.15  # a relative error below this counts as a measurement
 UNFLATTENED_RESPONSE = 0.005  # typical scatter of response from pixel to pixel
 LEAST_NOISE_E = 0.05
@@ -77,6 +81,13 @@ def gain_from_flat_pair(
         return None
     scatter = 1.25 * 1.48 * np.median(np.abs(slopes - slope)) / np.sqrt(len(slopes)) / slope
     return Gain(1 / slope, float(np.hypot(scatter, 0.01)), "flats")
+
+
+def gain_from_flats(pairs: Sequence[Gain | None]) -> Gain | None:
+    if not any(pairs):
+        return None
+    gain = combine(*pairs)
+    return replace(gain, relative_error=float(np.hypot(gain.relative_error, LINEARITY_ERROR)))
 
 
 def gain_from_sky(

@@ -13,7 +13,7 @@ from plat.sensor.epoch import Epoch, nights
 from plat.sensor.exposure import Exposure, require_same_counts
 from plat.sensor.flat import filter_name, master_flat
 from plat.sensor.frame import FrameInfo, Kind, Pixels, Quality
-from plat.sensor.gain import combine, gain_from_flat_pair
+from plat.sensor.gain import gain_from_flat_pair, gain_from_flats
 from plat.sensor.mosaic import period_of
 from plat.sensor.noise import NoisyImage
 from plat.sensor.overscan import trimmed_cfa
@@ -117,4 +117,4 @@ def _gains(images: Iterator[NoisyImage], calibration: Calibration) -> tuple[Gain
             pair = first.pixels[region.slices], second.pixels[region.slices]
             floor = float(np.median(sample(first.floor_adu2[region.slices])))
             gains.append(gain_from_flat_pair(*pair, floor, period_of(first.cfa)))
-    return tuple(combine(*gains) if any(gains) else None for gains in found)
+    return tuple(gain_from_flats(gains) for gains in found)
