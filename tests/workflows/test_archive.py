@@ -52,7 +52,7 @@ def test_strength_planes_and_compression(site):
     half = site.calibrated(light, method="mlp", strength=0.5, planes=())
     packed = site.calibrated(light, method="mlp", compress=True)
 
-    assert set(half) == {"PRIMARY", "SCI", "header"}  # the helper's SCI is the primary
+    assert set(half) == {"PRIMARY", "SCI", "header"}  # `calibrated` also calls the primary SCI
     np.testing.assert_allclose(half["PRIMARY"], (full["PRIMARY"] + full["SCI"]) / 2, rtol=1e-6)
     assert (packed["COMPRESSED_IMAGE"] == full["PRIMARY"]).all() and (
         packed["ERR"] == full["ERR"]

@@ -62,7 +62,8 @@ class _Run:
         seconds = max(task.deadline - time.time(), task.least_s)
         if recipe.steps is None:
             recipe = replace(recipe, budget_s=seconds + (float(state["elapsed_s"]) if state else 0))
-        reports = 3 * min(max(round(seconds / REPORT_EVERY_S / 3), 2), 100)
+        # Every rank must report at the same steps, so the count cannot come from its own clock.
+        reports = 3 * min(max(round(task.least_s / REPORT_EVERY_S), 2), 100)
         try:
             train(self.network, pairs, recipe, report=self._report, reports=reports, resume=state)
         except PlatError as error:  # it diverged, and would again
