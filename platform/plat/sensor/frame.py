@@ -81,6 +81,11 @@ class FrameInfo:
     pedestal_adu: float = 0.0  # added by earlier processing; subtract it to undo that
     amplifiers: tuple[Amplifier, ...] = ()  # none: the whole array is image
 
+    def seconds_from(self, other: "FrameInfo") -> float:
+        """Return infinity if either is undated."""
+        first, second = self.observed_at, other.observed_at
+        return abs((first - second).total_seconds()) if first and second else np.inf
+
 
 @dataclass(frozen=True)
 class Frame:

@@ -7,7 +7,7 @@ from functools import cached_property, reduce
 import numpy as np
 
 from plat.sensor.frame import Pixels
-from plat.sensor.robust import clipped_moments, sample, sigma_of
+from plat.sensor.robust import clipped_moments, evenly_spaced, sample, sigma_of
 
 PROBE_PIXELS = 1 << 18
 THUMBNAIL_SIDE = 8
@@ -83,7 +83,7 @@ def peaks(window: Pixels) -> Pixels:
 
 def typical(rows: Sequence[Pixels] | Pixels) -> Pixels:
     """Return the lower median of up to five of the rows, which no cosmic ray reaches."""
-    chosen = np.unique(np.linspace(0, len(rows) - 1, 5).round().astype(int))
+    chosen = evenly_spaced(len(rows), 5)
     return np.sort([rows[index] for index in chosen], axis=0)[(len(chosen) - 1) // 2]
 
 

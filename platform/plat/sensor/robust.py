@@ -24,6 +24,11 @@ def sample(image: Pixels, size: int = SAMPLE_SIZE) -> Pixels:
     return image.flat[::stride]
 
 
+def evenly_spaced(length: int, most: int) -> list[int]:
+    """Return up to `most` indices, from the first to the last."""
+    return np.unique(np.linspace(0, length - 1, most).round().astype(int)).tolist()
+
+
 def clipped_moments(values: Pixels) -> tuple[float, float]:
     """Return the mean and sigma of the core. Unlike a median, they resolve part of a count."""
     values = values[np.isfinite(values)]

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints
 from plat.formats.toml import load_toml
 
 CONFIG_FILE = "plat.toml"
+DEVICES = ("auto", "cpu", "cuda")
 
 
 def _without_secret(address: str) -> str:

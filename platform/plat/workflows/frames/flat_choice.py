@@ -11,8 +11,7 @@ from plat.store.library import FlatSet
 
 def flat_for(info: FrameInfo, flats: Sequence[FlatSet]) -> FlatSet | None:
     def seconds_away(flat: FlatSet) -> float:
-        first, second = flat.info.observed_at, info.observed_at
-        return abs((first - second).total_seconds()) if first and second else math.inf
+        return flat.info.seconds_from(info)
 
     def sensor(of: FrameInfo) -> object:
         return of.shape, of.chip, of.binning

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 
 from plat.errors import UsageError
 from plat.sensor.blend import DarkMethod
+from plat.workflows.config import DEVICES
 from plat.workflows.frames.other_methods import METHODS, MethodOptions
 
 PLANES = ("SCI", "ERR", "DQ")
-DEVICES = ("auto", "cpu", "cuda")
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import numpy as np
 from plat.sensor.epoch import ENOUGH_DARKS, batches
 from plat.sensor.frame import Kind
 from plat.sensor.quality import dark_faults, flat_fault, header_fault, lost_its_bias
+from plat.sensor.robust import evenly_spaced
 from plat.sensor.setting import Readout, Setting, Tolerances, group_by_setting, seconds_of
 from plat.store.darks import StoredDarks, stored_shape
 from plat.store.library import StoredFrame, in_date_order
@@ -116,13 +117,9 @@ def _known_darks(
 
 def _spread(members: Sequence[StoredFrame]) -> list[StoredFrame]:
     """Before any dark is accepted, the majority defines the sensor."""
-    chosen = np.unique(np.linspace(0, len(members) - 1, COMPANY).round().astype(int))
+    chosen = evenly_spaced(len(members), COMPANY)
     return [members[index] for index in chosen] if len(members) >= ENOUGH_DARKS else []
 
 
 def _nearest(frames: Sequence[StoredFrame], to: StoredFrame) -> list[StoredFrame]:
-    def seconds_apart(frame: StoredFrame) -> float:
-        first, second = frame.info.observed_at, to.info.observed_at
-        return abs((first - second).total_seconds()) if first and second else np.inf
-
-    return sorted(frames, key=seconds_apart)[:COMPANY]
+    return sorted(frames, key=lambda frame: frame.info.seconds_from(to.info))[:COMPANY]

@@ -5,9 +5,8 @@ from pathlib import Path
 
 from plat.errors import UsageError
 from plat.registry.release import Release
+from plat.workflows.config import DEVICES
 from plat.workflows.training.space import Space
-
-DEVICES = ("auto", "cpu", "cuda")
 
 
 @dataclass(frozen=True)

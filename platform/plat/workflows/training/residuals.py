@@ -11,6 +11,7 @@ from plat.sensor.frame import Pixels
 from plat.sensor.noise import DarkResiduals
 from plat.sensor.overscan import trimmed_cfa
 from plat.sensor.residuals import left_out_residuals
+from plat.sensor.robust import evenly_spaced
 from plat.store.darks import StoredDarks
 from plat.workflows.workspace import Workspace
 
@@ -35,8 +36,8 @@ def dark_residuals(
         return Residuals(None, None)
     library = workspace.library(camera)
     ids = epoch.darks
-    spread = np.unique(np.linspace(0, len(ids) - 1, MOST_DARKS).round().astype(int))
-    darks = _stored(workspace, camera, [ids[index] for index in spread])
+    spread = evenly_spaced(len(ids), MOST_DARKS)
+    darks = StoredDarks(workspace.store, [library.by_id[ids[index]] for index in spread])
     cfa = trimmed_cfa(darks.info)
     strips = _strips(darks.shape, mosaic.period_of(cfa), max_pixels)
     block = np.concatenate([darks.block(rows)[..., columns] for rows, columns in strips], axis=1)
@@ -56,12 +57,9 @@ def dark_blocks(
     workspace: Workspace, camera: str, epoch: Epoch, rows: slice, columns: slice = slice(None)
 ) -> Pixels:
     """Return part of every dark of an epoch, trimmed and turned as its master is."""
-    return _stored(workspace, camera, epoch.darks).block(rows)[..., columns].astype(np.float32)
-
-
-def _stored(workspace: Workspace, camera: str, ids: Sequence[str]) -> StoredDarks:
     by_id = workspace.library(camera).by_id
-    return StoredDarks(workspace.store, [by_id[dark] for dark in ids])
+    darks = StoredDarks(workspace.store, [by_id[dark] for dark in epoch.darks])
+    return darks.block(rows)[..., columns].astype(np.float32)
 
 
 def _strips(shape: tuple[int, int], period: int, max_pixels: int) -> list[tuple[slice, slice]]:
