@@ -66,7 +66,7 @@ class Progress:
     step: int
     fraction: float
     elapsed_s: float
-    loss: float  # this worker's mean since the last report
+    loss: float  # the mean since the last report
     pixels_per_s: float  # of all workers
     pairs_share: float  # of the time, spent on making examples
     state: Callable[[], State]  # tensors only; `train(resume=...)` takes it
@@ -85,7 +85,7 @@ def train(
     """Train `model` in place, from its present weights and on their device.
 
     `report` is called at even fractions, the last at the end, and stops the run by returning True.
-    In a process group every rank calls `train` alike, and must give the same answer.
+    In a process group every rank reports at the same steps, and must give the same answer.
     """
     optimisers = _optimisers(model, recipe)
     step, spent_s = _restore(model, optimisers, resume) if resume else (0, 0.0)
@@ -101,13 +101,15 @@ def train(
     while True:
         running_s = time.monotonic() - began + 1e-9
         elapsed_s = spent_s + running_s
-        if workers > 1 and recipe.budget_s is not None:
-            elapsed_s = _from_first_rank(elapsed_s, device)
         fraction = _fraction(recipe, step, elapsed_s)
+        if workers > 1 and recipe.budget_s is not None:
+            # Ranks that part ways by one step wait for each other for ever.
+            fraction = _mean_of_ranks(fraction, device)
         reported = int(fraction * reports) if reported is None else reported
         if fraction >= 1 or int(fraction * reports) > reported:
             reported = int(fraction * reports)
             mean = float(torch.stack(losses).mean()) if losses else 0.0
+            mean = _mean_of_ranks(mean, device) if workers > 1 else mean
             if not math.isfinite(mean):
                 raise PlatError(f"training diverged by step {step}. Lower the learning rate.")
             rate = (step - first_step) * workers * recipe.batch * recipe.side_px**2 / running_s
@@ -142,10 +144,10 @@ def _fraction(recipe: Recipe, step: int, elapsed_s: float) -> float:
     )
 
 
-def _from_first_rank(value: float, device: torch.device) -> float:
-    shared = torch.tensor(value, device=device)
-    distributed.broadcast(shared, 0)
-    return float(shared)
+def _mean_of_ranks(value: float, device: torch.device) -> float:
+    total = torch.tensor(value, dtype=torch.float64, device=device)
+    distributed.all_reduce(total)
+    return float(total) / distributed.get_world_size()
 
 
 def _optimisers(model: nn.Module, recipe: Recipe) -> list[Optimizer]:
