@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 
-from plat.methods import layers, strips
+from plat.methods import layers, windows
 from plat.methods.denoise import denoise
 from plat.methods.network import Network, NetworkConfig
 from plat.methods.scoring import score
@@ -53,29 +53,29 @@ def test_tiles_write_every_pixel_once(shape):
 
 
 @pytest.mark.parametrize("cfa", [None, X_TRANS])
-def test_tiles_and_strips_leave_no_seams(float32, monkeypatch, cfa):
+def test_tiles_and_windows_leave_no_seams(float32, monkeypatch, cfa):
     image = with_unit_noise(scene((1190, 60), np.random.default_rng(0), "galaxies"), cfa)
     whole = denoise(BASE, image)
 
     tiled = denoise(BASE, image, tile_px=200)
-    monkeypatch.setattr(strips, "STRIP_PIXELS", 1)
+    monkeypatch.setattr(windows, "WINDOW_PIXELS", 1)
     threads = torch.get_num_threads()
     torch.set_num_threads(2)
-    in_strips = denoise(BASE, image)
+    in_windows = denoise(BASE, image)
     assert torch.get_num_threads() == 2
     torch.set_num_threads(threads)
 
     np.testing.assert_allclose(tiled, whole, atol=1e-3, rtol=1e-5)
-    np.testing.assert_allclose(in_strips, whole, atol=1e-3, rtol=1e-5)
+    np.testing.assert_allclose(in_windows, whole, atol=1e-3, rtol=1e-5)
 
 
 @pytest.mark.parametrize(
     "config", [NetworkConfig(2, 1, 1, 8, "relu"), NetworkConfig(8, 2, 3, 12, "gelu")], ids=repr
 )
-def test_fused_strips_compute_what_training_does(float32, monkeypatch, config):
+def test_fused_windows_compute_what_training_does(float32, monkeypatch, config):
     network, pixels = Network(config), torch.randn(1, 320, 32)
     inputs = pixels, *torch.ones(3, *pixels.shape), torch.zeros(1, 9, 9)
-    monkeypatch.setattr(strips, "STRIP_PIXELS", 1)
+    monkeypatch.setattr(windows, "WINDOW_PIXELS", 1)
     with torch.inference_mode():
         fused = network(*inputs)
     torch.testing.assert_close(fused, network(*inputs), atol=1e-4, rtol=0)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from plat.methods.features import CELL_PX
 from plat.methods.filters import blur, cell_sums, enlarge
-from plat.methods.strips import by_strips
+from plat.methods.windows import in_windows
 
 SPACINGS = (1, 2, 2, 3)  # of cells: close to a Gaussian with a sigma of 12 pixels
 CONSERVE_REACH_PX = (sum(SPACINGS) + 2) * CELL_PX
@@ -26,7 +26,7 @@ def conserve(denoised: Tensor, *images: Tensor) -> Tensor:
         return (enlarge(cells, CELL_PX).add_(denoised),)
 
     cells = denoised[:, ::CELL_PX, ::CELL_PX]
-    removed, weight = by_strips(sums, 0, CELL_PX**2, cells, denoised, *images)
+    removed, weight = in_windows(sums, 0, CELL_PX**2, cells, denoised, *images)
     for spacing in SPACINGS:
         removed, weight = blur(removed, spacing), blur(weight, spacing)
-    return by_strips(add, 1, CELL_PX**2, removed.div_(weight.add_(1e-12)), denoised)[0]
+    return in_windows(add, 1, CELL_PX**2, removed.div_(weight.add_(1e-12)), denoised)[0]

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from plat.methods.filters import blur, cell_sums, enlarge
-from plat.methods.strips import by_strips
+from plat.methods.windows import in_windows
 
 CELL_PX = 4
 LEVEL_REACH_PX = 40
@@ -18,35 +18,41 @@ SHARPEST_SIGMAS = 4.0
 TINY = 1e-12
 
 
-def backdrop(
-    pixels: Tensor, floor: Tensor, slope: Tensor, usable: Tensor, sparseness: float = 1.0
-) -> Tensor:
+def backdrop(pixels: Tensor, floor: Tensor, slope: Tensor, usable: Tensor) -> Tensor:
     """Return for each cell a narrow mean, a wide one without compact sources, and its noise.
 
     The images are (count, rows, columns), the result (count, rows / 4, columns / 4, 3).
-    `sparseness` is one over the share of pixels that are usable by design, as for one colour.
     """
+    slope = slope[:, ::CELL_PX, ::CELL_PX]
 
     def sums(_: Tensor, *images: Tensor) -> tuple[Tensor, ...]:
-        pixels, floor, usable = images
-        precision = usable / floor
-        return cell_sums(precision, CELL_PX), cell_sums(precision * pixels, CELL_PX)
+        return weighted_sums(*images)
 
-    slope = slope[:, ::CELL_PX, ::CELL_PX] * sparseness
-    precision, total = by_strips(sums, 0, CELL_PX**2, slope, pixels, floor, usable)
+    precision, total = in_windows(sums, 0, CELL_PX**2, slope, pixels, floor, usable)
+    return torch.stack(backdrop_of(precision, total, slope), -1)
+
+
+def weighted_sums(pixels: Tensor, floor: Tensor, usable: Tensor) -> tuple[Tensor, ...]:
+    """Return each cell's precision, and its sum of pixels weighted by theirs."""
+    precision = usable / floor
+    return cell_sums(precision, CELL_PX), cell_sums(precision.mul_(pixels), CELL_PX)
+
+
+def backdrop_of(precision: Tensor, total: Tensor, slope: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     precision += TINY
     cells = total / precision
     variance = CELL_PX**2 / precision + slope * cells.clamp(min=0)
     weight = 1 / variance
-    narrow = blur(total) / blur(precision)
+    nearby_precision = blur(precision)
+    narrow = blur(total) / nearby_precision
     roughness = blur((cells - narrow).square_().mul_(weight)) * (CELL_PX**2 / 3)
     weight = precision / (1 + roughness.clamp_(max=1e4).square_())
     wide = torch.stack([weight * cells, weight * variance, weight], 1)
     for spacing in 1, 2, 3:
         wide = blur(wide, spacing)
     level, variance = (wide[:, :2] / wide[:, 2:]).unbind(1)
-    narrow = torch.lerp(level, narrow, blur(precision).mul_(1e6).clamp_(max=1))
-    return torch.stack([narrow, level, variance.rsqrt()], -1)
+    narrow = torch.lerp(level, narrow, nearby_precision.mul_(1e6).clamp_(max=1))
+    return narrow, level, variance.rsqrt()
 
 
 def describe(

@@ -1,5 +1,7 @@
 """Linear filters over the last two axes, from shifted sums: far quicker than a convolution."""
 
+from functools import reduce
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -7,14 +9,14 @@ from torch import Tensor
 
 def blur(images: Tensor, spacing: int = 1) -> Tensor:
     """Apply the 3x3 binomial kernel, with its taps `spacing` pixels apart."""
-    return _binomial(_binomial(images, spacing, -2), spacing, -1).mul_(1 / 16)
+    return _binomial(_binomial(images, spacing, -2), spacing, -1)
 
 
 def _binomial(images: Tensor, spacing: int, axis: int) -> Tensor:
     """A tap that falls outside reads the centre in its place, which conserves the sum."""
     inner = images.shape[axis] - 2 * spacing
     if inner < 0:
-        return images * 4
+        return images.clone()
     result = torch.empty_like(images, memory_format=torch.contiguous_format)
     first, last = 0, inner + spacing
     for target, one, other, length in (
@@ -23,14 +25,16 @@ def _binomial(images: Tensor, spacing: int, axis: int) -> Tensor:
         (last, last, inner, spacing),
     ):
         pair = images.narrow(axis, one, length), images.narrow(axis, other, length)
-        torch.add(*pair, out=result.narrow(axis, target, length))
-    return result.add_(images, alpha=2)
+        torch.lerp(*pair, 0.5, out=result.narrow(axis, target, length))
+    return result.lerp_(images, 0.5)
 
 
 def cell_sums(images: Tensor, side: int) -> Tensor:
     """Sum each square cell."""
-    rows = images.unflatten(-2, (-1, side)).sum(-2)
-    return sum((rows[..., start::side] for start in range(1, side)), rows[..., ::side])
+    for axis in -2, -1:
+        first, second, *rest = images.unflatten(axis, (-1, side)).unbind(axis)
+        images = reduce(Tensor.add_, rest, first + second)
+    return images
 
 
 def enlarge(images: Tensor, factor: int) -> Tensor:

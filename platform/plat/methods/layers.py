@@ -12,6 +12,7 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": torch.relu_,
     "gelu": F.gelu,
     "silu": F.silu,
+    "hardswish": F.hardswish,
     "tanh": torch.tanh,
 }
 # oneDNN adds the bias and the activation in one pass, and on AMD multiplies twice as fast as MKL.

@@ -13,7 +13,7 @@ from plat.methods import features
 from plat.methods.features import BAND_GAINS, BANDS, CELL_PX, PLANES, from_patches, to_patches
 from plat.methods.layers import ACTIVATIONS, Block, Dense, compute_dtype
 from plat.methods.seeing import STAMP_PX
-from plat.methods.strips import by_strips
+from plat.methods.windows import in_windows
 
 BOUND_SIGMAS = 5.0
 BAND_LIMIT = 6.0  # in units of the band's own noise
@@ -27,7 +27,7 @@ class NetworkConfig:
     scales: int = 3
     depth: int = 4  # blocks at each scale
     width: int = 48
-    activation: str = "silu"
+    activation: str = "hardswish"
 
     def __post_init__(self) -> None:
         allowed = {
@@ -111,10 +111,9 @@ class Network(nn.Module):
         images = pixels, floor, slope, usable
         cells = features.backdrop(*images)
         reach = features.BANDS_REACH_PX // CELL_PX
-        parts = by_strips(partial(self._embed, dtype), reach, CELL_PX**2, cells, *images)
-        tokens, bands, repaired, sigma = parts
-        tokens = self._mix(tokens, hints, 0)
-        return by_strips(self._correct, 0, side**2, tokens, bands, repaired, sigma)[0]
+        parts = list(in_windows(partial(self._embed, dtype), reach, CELL_PX**2, cells, *images))
+        tokens = self._mix(parts.pop(0), hints, 0)  # popped, so that they are freed once encoded
+        return in_windows(self._correct, 0, side**2, tokens, *parts)[0]
 
     def _embed(self, dtype: torch.dtype, *images: Tensor) -> tuple[Tensor, ...]:
         repaired, sigma, planes = features.describe(*images, dtype)  # type: ignore[call-arg, arg-type]
@@ -129,19 +128,24 @@ class Network(nn.Module):
         area = (self.config.patch_px << scale) ** 2
         early, late = self.config.depth // 2, (self.config.depth + 1) // 2
         encoder, decoder = self.encoders[scale], self.decoders[scale]
-        (tokens,) = by_strips(lambda x: (encoder(x + hints[scale]),), early, area, tokens)
+
+        def encode(x: Tensor) -> tuple[Tensor]:
+            # Adding a whole row at once is several times quicker than adding patch by patch.
+            return (encoder(x + hints[scale].repeat(1, 1, x.shape[2], 1)),)
+
+        (tokens,) = in_windows(encode, early, area, tokens)
         if scale == len(self.merges):
-            return by_strips(lambda x: (decoder(x),), late, area, tokens)[0]
+            return in_windows(lambda x: (decoder(x.contiguous()),), late, area, tokens)[0]
 
         count, rows, columns, _ = tokens.shape
         quads = tokens.view(count, rows // 2, 2, columns // 2, -1).transpose(2, 3)
-        (coarse,) = by_strips(lambda x: (self.merges[scale](x.flatten(3)),), 0, 4 * area, quads)
+        (coarse,) = in_windows(lambda x: (self.merges[scale](x.flatten(3)),), 0, 4 * area, quads)
         coarse = self._mix(coarse, hints, scale + 1)
 
         def decode(coarse: Tensor, fine: Tensor) -> tuple[Tensor]:
             return (decoder(fine + from_patches(self.splits[scale](coarse), 2)),)
 
-        return by_strips(decode, (late + 1) // 2, 4 * area, coarse, tokens)[0]
+        return in_windows(decode, (late + 1) // 2, 4 * area, coarse, tokens)[0]
 
     def _correct(self, *parts: Tensor) -> tuple[Tensor]:
         """The noise is a share of each band, plus a free term."""

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from plat.errors import PlatError, UsageError
+from plat.memory import reusing_memory
 from plat.methods.loss import denoising_loss
 from plat.methods.soap import Soap
 
@@ -72,6 +73,7 @@ class Progress:
     state: Callable[[], State]  # tensors only; `train(resume=...)` takes it
 
 
+@reusing_memory()
 def train(
     model: nn.Module,
     pairs: Source,

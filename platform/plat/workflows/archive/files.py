@@ -13,6 +13,7 @@ from plat.errors import PlatError, UsageError
 from plat.formats.discover import InputFile
 from plat.formats.header import Overrides
 from plat.formats.profile import Profile
+from plat.memory import reusing_memory
 from plat.sensor.robust import MOST_THREADS
 from plat.store.files import Location, content_id, remove_partial_files, stamp_of
 from plat.workflows.archive.manifest import (
@@ -34,6 +35,7 @@ from plat.workflows.workspace import locked, reachable
 PIXELS_IN_FLIGHT_PER_CORE = 27_000_000
 
 
+@reusing_memory()
 def process_files(
     pipeline: Pipeline,
     paths: Paths,

@@ -1,0 +1,30 @@
+"""Keeps freed memory for the next frame or training step.
+
+glibc hands large arrays back to the kernel, which must then clear new pages for the next ones.
+That takes a fifth of the time of denoising, and more in a virtual machine.
+"""
+
+import ctypes
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+TRIM_THRESHOLD, TOP_PAD, MMAP_THRESHOLD, MMAP_MAX, ARENA_MAX = -1, -2, -3, -4, -8  # from malloc.h
+KEEPING = {TRIM_THRESHOLD: -1, TOP_PAD: 64 << 20, MMAP_MAX: 0, ARENA_MAX: 1}
+# What glibc settles on by itself, once it has seen large arrays.
+USUAL = {TRIM_THRESHOLD: 64 << 20, TOP_PAD: 128 << 10, MMAP_THRESHOLD: 32 << 20, MMAP_MAX: 65536}
+
+
+@contextmanager
+def reusing_memory() -> Iterator[None]:
+    _set(KEEPING)
+    try:
+        yield
+    finally:
+        _set(USUAL)
+
+
+def _set(options: dict[int, int]) -> None:
+    if platform.libc_ver()[0] == "glibc":
+        for option, value in options.items():
+            ctypes.CDLL(None).mallopt(option, value)
