@@ -12,15 +12,17 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import chdir
+from contextlib import chdir, suppress
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 import peers
+import psutil
 from frames import SHAPES, Folder
 
 from observatory import PLAT
+from processes import started
 
 INGEST, CALIBRATE = "ingest darks -c cam", "calibrate lights -c cam -o out"
 DENOISE = "denoise lights -c cam -o out"
@@ -114,8 +116,15 @@ def growth() -> None:
 
 def memory() -> None:
     start(Folder(61, 10, 3, cfa="RGGB"))
-    for command in INGEST, CALIBRATE, DENOISE, "train -c cam --budget 40s":
+    for command in INGEST, CALIBRATE, DENOISE:
         plat(command)
+    peak = 0
+    with started([*PLAT, "train", "-c", "cam", "--budget", "40s"]) as training:
+        while training.poll() is None:
+            with suppress(psutil.Error):
+                peak = max(peak, sum(each.memory_full_info().pss for each in training.family()))
+            time.sleep(0.5)
+    ratio("GB of train, with all of Ray's processes", peak / 1e9)
 
 
 def small() -> None:

@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from formats.samples import X_TRANS, counts, read_one, write_fits
-from plat.errors import PlatError
+from plat.errors import PlatError, UsageError
 from plat.formats.header import Overrides
 from plat.formats.profile import Profile
 from plat.sensor.frame import Amplifier, Kind, Region
@@ -194,3 +194,17 @@ def test_the_kind_option_replaces_a_stated_light(tmp_path):
     path = write_fits(tmp_path / "a.fits", cards={"IMAGETYP": "Light Frame"})
 
     assert read_one(path, Profile(), Overrides(kind=Kind.FLAT)).info.kind is Kind.FLAT
+
+
+@pytest.mark.parametrize(
+    "supplied", [("darkish", None, None, None), (None, -1, None, None), (None, None, "warm", None)]
+)
+def test_impossible_overrides_are_refused(supplied):
+    with pytest.raises(UsageError, match="not understood"):
+        Overrides.of(*supplied)
+
+
+def test_overrides_as_values_and_as_text_agree():
+    local = datetime.fromisoformat("2026-01-31T23:00:00.250+01:00")
+    typed = Overrides.of("dark", "5.16ms", "-10", "2026-01-31T22:00:00.25")
+    assert Overrides.of(Kind.DARK, typed.exposure_s, -10, local) == typed

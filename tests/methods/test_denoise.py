@@ -54,7 +54,7 @@ def test_tiles_write_every_pixel_once(shape):
 
 @pytest.mark.parametrize("cfa", [None, X_TRANS])
 def test_tiles_and_windows_leave_no_seams(float32, monkeypatch, cfa):
-    image = with_unit_noise(scene((1190, 60), np.random.default_rng(0), "galaxies"), cfa)
+    image = with_unit_noise(scene((1190, 330), np.random.default_rng(0), "galaxies"), cfa)
     whole = denoise(BASE, image)
 
     tiled = denoise(BASE, image, tile_px=200)
@@ -70,10 +70,17 @@ def test_tiles_and_windows_leave_no_seams(float32, monkeypatch, cfa):
 
 
 @pytest.mark.parametrize(
-    "config", [NetworkConfig(2, 1, 1, 8, "relu"), NetworkConfig(8, 2, 3, 12, "gelu")], ids=repr
+    "config",
+    [
+        NetworkConfig(2, 1, 1, 8, "relu"),
+        NetworkConfig(8, 2, 3, 12, "gelu"),
+        NetworkConfig(4, 3, 2, 8, "hardswish"),
+        NetworkConfig(4, 1, 2, 8, "silu"),
+    ],
+    ids=repr,
 )
 def test_fused_windows_compute_what_training_does(float32, monkeypatch, config):
-    network, pixels = Network(config), torch.randn(1, 320, 32)
+    network, pixels = Network(config), torch.randn(1, 320, 288)
     inputs = pixels, *torch.ones(3, *pixels.shape), torch.zeros(1, 9, 9)
     monkeypatch.setattr(windows, "WINDOW_PIXELS", 1)
     with torch.inference_mode():
@@ -114,6 +121,7 @@ def test_base_network_removes_noise_and_keeps_fluxes():
         assert stars.flux_by_snr[snr] == pytest.approx(1, abs=bias)
     assert stars.extended_flux == pytest.approx(1, abs=0.1)
     assert stars.centroid_shift_px < 0.03
+    assert stars.centroid_error_ratio < 1.03
     assert stars.width_ratio == pytest.approx(1, abs=0.02)
     assert stars.false_per_megapixel <= 1.25 * stars.false_per_megapixel_input
 
@@ -175,7 +183,13 @@ def test_sky_and_stars_keep_their_own_colours(cfa):
 def test_scoring_finds_nothing_changed_by_doing_nothing():
     scores = score(lambda image: image.pixels, darks_of(), side_px=128, star_frames=2).flat()
     assert scores["gain_db"] == scores["centroid_shift_px"] == 0
-    for name in "flux_snr_5", "flux_snr_100", "extended_flux", "width_ratio":
+    for name in (
+        "flux_snr_5",
+        "flux_snr_100",
+        "extended_flux",
+        "width_ratio",
+        "centroid_error_ratio",
+    ):
         assert scores[name] == pytest.approx(1, abs=1e-3)
 
 

@@ -4,15 +4,20 @@ from typing import Annotated
 
 import typer
 
-from plat.cli.options import JsonOption, WorkspaceOption, open_workspace, print_json, print_table
+from plat.cli.options import (
+    DeviceOption,
+    JsonOption,
+    RequiredCamera,
+    ThesisOption,
+    WorkspaceOption,
+    open_workspace,
+    print_json,
+    print_table,
+)
 
-Device = Annotated[str, typer.Option(help="Where to compute.", metavar="auto|cpu|cuda")]
 Release = Annotated[
     str | None,
     typer.Option(help="Use this release, not that of the setting with most darks.", metavar="ID"),
-]
-Thesis = Annotated[
-    str, typer.Option(help="Changes to the thesis network: depth=2,width=512", metavar="SETTINGS")
 ]
 COLUMNS = {
     "psnr_db": ("PSNR", ".2f"),
@@ -32,7 +37,7 @@ false/MP, depth: detections on blank sky, and the S/N at which half the stars ar
 
 
 def evaluate(
-    camera: Annotated[str, typer.Option("--camera", "-c", help="The camera's id.")],
+    camera: RequiredCamera,
     method: Annotated[
         list[str] | None,
         typer.Option(
@@ -45,10 +50,10 @@ def evaluate(
     corpus: Annotated[
         str | None, typer.Option(help="Score on these images, not simulated sky.", metavar="NAME")
     ] = None,
-    thesis: Thesis = "",
+    thesis: ThesisOption = "",
     side: Annotated[int, typer.Option(min=128, max=2048, help="Of each test light.")] = 256,
     star_frames: Annotated[int, typer.Option(min=0, help="For photometry; 0 skips it.")] = 4,
-    device: Device = "auto",
+    device: DeviceOption = "auto",
     seed: Annotated[int, typer.Option(min=0, help="Of the scenes and their photon noise.")] = 0,
     json: JsonOption = False,
     workspace: WorkspaceOption = None,

@@ -11,15 +11,16 @@ import typer
 from plat.cli.options import (
     CameraOption,
     DateOption,
+    DeviceOption,
     ExposureOption,
     JsonOption,
     KindOption,
     PathsArgument,
     RequiredCamera,
     TemperatureOption,
+    ThesisOption,
     WorkspaceOption,
     open_workspace,
-    overrides_of,
     print_json,
     print_table,
 )
@@ -62,8 +63,8 @@ def calibrate(
 ) -> None:
     """Subtract the dark and divide by the flat, with each pixel's error and quality."""
     pipeline = _pipeline(workspace, camera, release, planes, method=None, dark=dark)
-    overrides = overrides_of(kind, exposure, temperature, date)
-    _process(pipeline, paths, out, overrides, compress=compress, dry_run=dry_run, json=json)
+    supplied = kind, exposure, temperature, date
+    _process(pipeline, paths, out, supplied, compress=compress, dry_run=dry_run, json=json)
 
 
 def denoise(
@@ -82,7 +83,7 @@ def denoise(
     release: Release = None,
     compress: Compress = False,
     dry_run: DryRun = False,
-    device: Annotated[str, typer.Option(help="Where to run.", metavar="auto|cpu|cuda")] = "auto",
+    device: DeviceOption = "auto",
     weight: Annotated[
         float | None, typer.Option("--lambda", help="df-map, mrf: the prior's weight. Else tuned.")
     ] = None,
@@ -96,9 +97,7 @@ def denoise(
     sigma: Annotated[
         str, typer.Option(help="bm3d: how noise is given.", metavar="stabilised|mean")
     ] = "stabilised",
-    thesis: Annotated[
-        str, typer.Option(help="thesis: its variant.", metavar="depth=4,activation=relu")
-    ] = "",
+    thesis: ThesisOption = "",
     kind: KindOption = None,
     exposure: ExposureOption = None,
     temperature: TemperatureOption = None,
@@ -118,8 +117,8 @@ def denoise(
     pipeline = _pipeline(
         workspace, camera, release, planes, options=MethodOptions(*given), **choices
     )
-    overrides = overrides_of(kind, exposure, temperature, date)
-    _process(pipeline, paths, out, overrides, compress=compress, dry_run=dry_run, json=json)
+    supplied = kind, exposure, temperature, date
+    _process(pipeline, paths, out, supplied, compress=compress, dry_run=dry_run, json=json)
 
 
 def _pipeline(
@@ -135,7 +134,17 @@ def _pipeline(
     )
 
 
-def _process(*arguments: Any, compress: bool, dry_run: bool, json: bool) -> None:
+def _process(
+    pipeline: "Pipeline",
+    paths: list[str],
+    out: str,
+    supplied: tuple[str | None, ...],
+    *,
+    compress: bool,
+    dry_run: bool,
+    json: bool,
+) -> None:
+    from plat.formats.header import Overrides
     from plat.workflows.archive.files import process_files
     from plat.workflows.archive.manifest import Status
 
@@ -143,7 +152,10 @@ def _process(*arguments: Any, compress: bool, dry_run: bool, json: bool) -> None
         if outcome.status is Status.FAILED:
             log.error("%s", outcome.message)
 
-    outcomes = process_files(*arguments, compress=compress, dry_run=dry_run, report=report)
+    overrides = Overrides.of(*supplied)
+    outcomes = process_files(
+        pipeline, paths, out, overrides, compress=compress, dry_run=dry_run, report=report
+    )
     _warn(outcomes)
     counts = Counter(outcome.status for outcome in outcomes)
     if json:

@@ -17,7 +17,6 @@ from plat.cli.options import (
     TemperatureOption,
     WorkspaceOption,
     open_workspace,
-    overrides_of,
     print_json,
     print_table,
     printable,
@@ -49,9 +48,10 @@ def ingest(
     """Store a camera's darks, bias frames and flats, and release their calibrations."""
     place = open_workspace(workspace)
     if camera is not None and corpus is None:
+        from plat.formats.header import Overrides
         from plat.workflows.ingest.camera import ingest
 
-        overrides = overrides_of(kind, exposure, temperature, date)
+        overrides = Overrides.of(kind, exposure, temperature, date)
         result = ingest(place, paths, camera, overrides, rebuild=rebuild)
         _print_counts(camera, result)
         _print_changes(result)

@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from plat.cli.options import JsonOption, WorkspaceOption, open_workspace, print_json, print_table
+from plat.cli.options import (
+    CameraOption,
+    JsonOption,
+    WorkspaceOption,
+    open_workspace,
+    print_json,
+    print_table,
+)
 from plat.errors import UsageError
 
 if TYPE_CHECKING:
@@ -17,12 +24,11 @@ app = typer.Typer(help="List, change, export and import releases.", no_args_is_h
 log = logging.getLogger(__name__)
 
 ReleaseId = Annotated[str, typer.Argument(help="An id from `plat models list`.")]
-Camera = Annotated[str | None, typer.Option("--camera", help="The camera's id.", metavar="ID")]
 
 
 @app.command("list")
 def list_releases(
-    camera: Camera = None, json: JsonOption = False, workspace: WorkspaceOption = None
+    camera: CameraOption = None, json: JsonOption = False, workspace: WorkspaceOption = None
 ) -> None:
     """List releases, oldest first. Those in use are marked with *."""
     from plat.workflows.models.listing import list_releases
@@ -59,26 +65,26 @@ def promote(
     workspace: WorkspaceOption = None,
 ) -> None:
     """Put a release into use, even one that the gate rejected."""
-    from plat.workflows.models import edit as models_edit
+    from plat.workflows.models import edit
 
-    _say("In use", models_edit.promote(open_workspace(workspace), release, network=network))
+    _say("In use", edit.promote(open_workspace(workspace), release, network=network))
 
 
 @app.command()
 def rollback(
     release: Annotated[str | None, typer.Argument(help="The release to withdraw.")] = None,
-    camera: Camera = None,
+    camera: CameraOption = None,
     workspace: WorkspaceOption = None,
 ) -> None:
     """Return a camera to its previous network. `promote` undoes this."""
-    from plat.workflows.models import edit as models_edit
+    from plat.workflows.models import edit
 
     place = open_workspace(workspace)
     if release in place.store.cameras():
         camera, release = release, None
     if not (camera := camera or (release and place.registry.release(release).camera)):
         raise UsageError("Say what to roll back: --camera ID, or a release's id.")
-    _say("In use", models_edit.rollback(place, camera, release))
+    _say("In use", edit.rollback(place, camera, release))
 
 
 @app.command()
@@ -91,9 +97,9 @@ def revoke(
     workspace: WorkspaceOption = None,
 ) -> None:
     """Take a release out of use. Its frames fall back to the previous network or another epoch."""
-    from plat.workflows.models import edit as models_edit
+    from plat.workflows.models import edit
 
-    _say("Revoked", models_edit.revoke(open_workspace(workspace), release, reason, network=network))
+    _say("Revoked", edit.revoke(open_workspace(workspace), release, reason, network=network))
     log.info("`plat models affected %s` lists its outputs; a rerun redoes them.", release)
 
 

@@ -1,16 +1,13 @@
 """Options and printing that commands share."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from plat.errors import UsageError
-
 if TYPE_CHECKING:
-    from plat.formats.header import Overrides
     from plat.workflows.workspace import Workspace
 
 WorkspaceOption = Annotated[
@@ -27,6 +24,14 @@ JsonOption = Annotated[
 ]
 PathsArgument = Annotated[list[str], typer.Argument(help="Files, folders (recursive) or globs.")]
 RequiredCamera = Annotated[str, typer.Option("--camera", "-c", help="The camera's id.")]
+CamerasOption = Annotated[
+    list[str] | None,
+    typer.Option("--camera", "-c", help="A camera's id. May be repeated.", metavar="ID"),
+]
+DeviceOption = Annotated[str, typer.Option(help="Where to run.", metavar="auto|cpu|cuda")]
+ThesisOption = Annotated[
+    str, typer.Option(help="Changes to the thesis network: depth=2,width=512", metavar="SETTINGS")
+]
 KindOption = Annotated[
     str | None, typer.Option(help="Where headers do not say.", metavar="dark|bias|flat|light")
 ]
@@ -39,25 +44,6 @@ TemperatureOption = Annotated[
 DateOption = Annotated[
     str | None, typer.Option(help="Where headers lack it, in UTC.", metavar="2026-01-31[T22:00]")
 ]
-
-
-def overrides_of(
-    kind: str | None, exposure: str | None, temperature: str | None, date: str | None
-) -> "Overrides":
-    from plat.formats import kinds, values
-    from plat.formats.header import Overrides
-
-    def parsed(option: str, text: str | None, parse: Callable[[str], Any], example: str) -> Any:
-        if text is not None and parse(text) is None:
-            raise UsageError(f"--{option} {text}: not understood. Write it like {example}.")
-        return None if text is None else parse(text)
-
-    return Overrides(
-        parsed("kind", kind, kinds.stated_kind, "dark, bias, flat or light"),
-        parsed("exposure", exposure, values.seconds, "300 or 5.16ms"),
-        parsed("temperature", temperature, values.celsius, "-10"),
-        parsed("date", date, lambda t: values.moment(t) or values.midnight(t), "2026-01-31T22:00"),
-    )
 
 
 def open_workspace(option: Path | None) -> "Workspace":

@@ -4,8 +4,17 @@ from typing import Annotated
 
 import typer
 
-from plat.cli.evaluate import Device, Release, Thesis
-from plat.cli.options import JsonOption, WorkspaceOption, open_workspace, print_json, print_table
+from plat.cli.evaluate import Release
+from plat.cli.options import (
+    CamerasOption,
+    DeviceOption,
+    JsonOption,
+    ThesisOption,
+    WorkspaceOption,
+    open_workspace,
+    print_json,
+    print_table,
+)
 
 
 def study(
@@ -16,10 +25,7 @@ def study(
             "comparison, statistics and mrf."
         ),
     ],
-    camera: Annotated[
-        list[str] | None,
-        typer.Option("--camera", "-c", help="May be repeated. Else every camera.", metavar="ID"),
-    ] = None,
+    camera: CamerasOption = None,
     size: Annotated[
         str, typer.Option(help="Minutes on a laptop, or hours on a GPU.", metavar="reduced|paper")
     ] = "reduced",
@@ -33,16 +39,16 @@ def study(
     natural: Annotated[
         str | None, typer.Option(help="Everyday photographs, to compare with.", metavar="NAME")
     ] = None,
-    thesis: Thesis = "",
+    thesis: ThesisOption = "",
     repeats: Annotated[int | None, typer.Option(min=1, help="Seeds for each network.")] = None,
     side: Annotated[int | None, typer.Option(min=32, help="Of each test image.")] = None,
     release: Release = None,
-    device: Device = "auto",
+    device: DeviceOption = "auto",
     seed: Annotated[int, typer.Option(min=0, help="Of the scenes and the networks.")] = 0,
     json: JsonOption = False,
     workspace: WorkspaceOption = None,
 ) -> None:
-    """Repeat the experiments of the two papers on your own camera."""
+    """Repeat the experiments of the two papers on your own cameras: all, unless some are named."""
     from plat.workflows.studies.study import study
 
     place = open_workspace(workspace)

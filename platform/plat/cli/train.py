@@ -6,17 +6,21 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from plat.cli.options import JsonOption, WorkspaceOption, open_workspace, print_json, print_table
+from plat.cli.options import (
+    CamerasOption,
+    DeviceOption,
+    JsonOption,
+    WorkspaceOption,
+    open_workspace,
+    print_json,
+    print_table,
+)
 from plat.errors import UsageError
 
 if TYPE_CHECKING:
     from plat.workflows.training.plan import Outcome, Plan
     from plat.workflows.workspace import Workspace
 
-Cameras = Annotated[
-    list[str] | None,
-    typer.Option("--camera", "-c", help="A camera's id. May be repeated.", metavar="ID"),
-]
 Budget = Annotated[
     str, typer.Option(help="Wall time for each camera: 90s, 5m, 1h30m.", metavar="TIME")
 ]
@@ -25,7 +29,6 @@ Corpus = Annotated[
 ]
 Trials = Annotated[int, typer.Option(min=1, help="Search this many configurations.")]
 Workers = Annotated[int, typer.Option(min=1, help="Data-parallel workers for each trial.")]
-Device = Annotated[str, typer.Option(help="Where to run.", metavar="auto|cpu|cuda")]
 Seed = Annotated[int, typer.Option(min=0, help="Of the scenes, the noise and the search.")]
 Steps = Annotated[
     int | None, typer.Option(min=1, help="Stop each trial after this many steps, not by the clock.")
@@ -38,13 +41,13 @@ log = logging.getLogger(__name__)
 
 
 def train(
-    camera: Cameras = None,
+    camera: CamerasOption = None,
     every: Annotated[bool, typer.Option("--all", help="Every camera, side by side.")] = False,
     budget: Budget = "5m",
     corpus: Corpus = None,
     trials: Trials = 1,
     workers: Workers = 1,
-    device: Device = "auto",
+    device: DeviceOption = "auto",
     seed: Seed = 0,
     steps: Steps = None,
     space: SpaceFile = None,
@@ -63,12 +66,12 @@ def train(
 
 
 def retrain(
-    camera: Cameras = None,
+    camera: CamerasOption = None,
     budget: Budget = "5m",
     corpus: Corpus = None,
     trials: Trials = 1,
     workers: Workers = 1,
-    device: Device = "auto",
+    device: DeviceOption = "auto",
     seed: Seed = 0,
     steps: Steps = None,
     space: SpaceFile = None,
@@ -92,7 +95,7 @@ def retrain(
 
 
 def benchmark(
-    device: Device = "auto",
+    device: DeviceOption = "auto",
     budget: Annotated[str, typer.Option(help="How long to measure.", metavar="TIME")] = "40s",
     batch: Annotated[int | None, typer.Option(min=1, help="Crops in a training step.")] = None,
     json: JsonOption = False,

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pathlib import PurePath
 from typing import Any, TypeVar
 
-from plat.errors import PlatError
+from plat.errors import PlatError, UsageError
 from plat.formats import kinds, values
 from plat.formats.amplifiers import find_amplifiers
 from plat.formats.cards import Card, Header
@@ -29,6 +29,25 @@ class Overrides:
     exposure_s: float | None = None
     temperature_c: float | None = None
     observed_at: datetime | None = None
+
+    @classmethod
+    def of(cls, kind: object, exposure: object, temperature: object, date: object) -> "Overrides":
+        """Check values, or their text as a user types it."""
+
+        def parsed(option: str, value: object, parse: Callable[[Any], Any], example: str) -> Any:
+            if value is not None and parse(value) is None:
+                raise UsageError(f"--{option} {value}: not understood. Write it like {example}.")
+            return None if value is None else parse(value)
+
+        def moment(value: object) -> datetime | None:
+            return values.moment(value) or values.midnight(value)
+
+        return cls(
+            parsed("kind", kind, kinds.stated_kind, "dark, bias, flat or light"),
+            parsed("exposure", exposure, values.seconds, "300 or 5.16ms"),
+            parsed("temperature", temperature, values.celsius, "-10"),
+            parsed("date", date, moment, "2026-01-31T22:00"),
+        )
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,7 @@ from typing import Annotated, Literal
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
     PositiveInt,
     StrictFloat,
@@ -20,7 +18,7 @@ from pydantic import (
 from plat.formats import values
 from plat.formats.cards import printable
 from plat.formats.keywords import KEYWORDS
-from plat.formats.toml import load_toml
+from plat.formats.toml import Table, load_toml
 from plat.sensor.frame import Kind, Region, RowOrder
 from plat.sensor.setting import Tolerances
 
@@ -63,11 +61,7 @@ Keyword = Annotated[str, AfterValidator(_keyword)]
 Spellings = Annotated[tuple[Keyword, ...], BeforeValidator(_spellings)]
 
 
-class _Table(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-
-class Fixed(_Table):
+class Fixed(Table):
     """Facts that hold for every frame, whatever its header says. Named as in `FrameInfo`."""
 
     kind: Kind | None = None
@@ -85,7 +79,7 @@ class Fixed(_Table):
     instrument: str | None = None
 
 
-class AmplifierLayout(_Table):
+class AmplifierLayout(Table):
     """Where one amplifier's pixels lie in frames of one binning."""
 
     data: Section
@@ -93,10 +87,10 @@ class AmplifierLayout(_Table):
     binning: tuple[PositiveInt, PositiveInt] = (1, 1)
 
 
-class Profile(_Table):
+class Profile(Table):
     format: Literal[1] = 1
     description: str = ""
-    keywords: dict[Annotated[str, AfterValidator(_meaning)], Spellings] = {}
+    keywords: dict[Annotated[str, AfterValidator(_meaning)], Spellings] = Field(default={})
     ignore: Spellings = ()
     fixed: Fixed = Fixed()
     tolerances: Tolerances = Tolerances()

@@ -7,13 +7,19 @@ from dataclasses import is_dataclass
 from pathlib import Path
 from typing import Any, TypeVar, get_args, get_type_hints
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import ErrorDetails
 
 from plat.errors import UsageError
 
 Model = TypeVar("Model", bound=BaseModel)
 Key = Sequence[str | int]
+
+
+class Table(BaseModel):
+    """A table of a TOML file, in which a misspelt key is an error."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
 def load_toml(path: Path, model: type[Model]) -> Model:

@@ -36,7 +36,8 @@ class Mosaic:
         shares = (torch.bincount(cell.flatten().long()) / cell.numel())[:, None, None]
 
         def sums(_: Tensor, colours: Tensor, *images: Tensor) -> tuple[Tensor, ...]:
-            return weighted_sums(*images[:2], _masks(colours, len(shares)).mul_(images[2]))
+            pixels, floor, usable = images
+            return weighted_sums(pixels, floor, _masks(colours, len(shares)).mul_(usable))
 
         # A cell holds few pixels of one colour, so its mean has more photon noise.
         slope = slope[:, ::CELL_PX, ::CELL_PX] / shares

@@ -11,11 +11,11 @@ from plat.methods.network import Network
 from plat.methods.seeing import frame_profile
 from plat.methods.tiles import Area, tiles
 from plat.sensor.frame import Pixels
-from plat.sensor.mosaic import cell_of
+from plat.sensor.mosaic import cell_of, cropped, repeated
 from plat.sensor.noise import NoisyImage
 
 # A tile needs about 100 bytes a pixel, and a large frame's own planes leave less room for it.
-TILE_PX, SMALL_TILE_PX, LARGE_FRAME_PIXELS = 3456, 2304, 32_000_000
+TILE_PX, SMALL_TILE_PX, LARGE_FRAME_PIXELS = 3456, 2048, 32_000_000
 SAMPLE_PX = 1536  # the centre, which shows the seeing and the sources' typical colour
 
 
@@ -84,7 +84,6 @@ def _tensors(
 
 
 def _colours(cfa: str, area: Area, shape: tuple[int, ...]) -> Tensor:
-    cell = np.unique(cell_of(cfa), return_inverse=True)[1].astype(np.uint8)
-    cell = np.roll(cell, (-area[0].start, -area[1].start), axis=(0, 1))
-    colours = np.tile(cell, [-(-side // len(cell)) for side in shape])
-    return torch.from_numpy(colours[: shape[0], : shape[1]])[None]
+    cell = cell_of(cropped(cfa, area[0].start, area[1].start) or cfa)
+    numbers = np.unique(cell, return_inverse=True)[1].astype(np.uint8)
+    return torch.from_numpy(repeated(numbers, shape))[None]

@@ -30,6 +30,7 @@ class Photometry:
     extended_flux: float  # of a faint patch, in an aperture a little wider than it
     extended_flux_inside: float  # the same, within its own edges
     centroid_shift_px: float  # mean distance, at S/N 20 and above
+    centroid_error_ratio: float  # their distance from the true position, over the input's
     width_ratio: float  # likewise
     false_per_megapixel: float  # between the stars, at the threshold that finds half those of S/N 3
     false_per_megapixel_input: float
@@ -70,6 +71,7 @@ def measure_photometry(
         extended_flux_inside=float(kept[patch > 0].sum()),
         # The window halves a shift, and the change of a variance.
         centroid_shift_px=float(2 * np.hypot(y[1] - y[0], x[1] - x[0]).mean()),
+        centroid_error_ratio=float(np.hypot(y[1], x[1]).mean() / np.hypot(y[0], x[0]).mean()),
         width_ratio=float(size2[1].mean() / size2[0].mean()),
         false_per_megapixel=false,
         false_per_megapixel_input=false_input,

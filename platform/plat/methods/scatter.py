@@ -7,6 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from plat.sensor.frame import Pixels
+from plat.sensor.robust import spread_tiles
 
 BLOCK_PX = 32
 MOST_QUIET_BLOCKS = 1024
@@ -57,7 +58,7 @@ def measure_scatter(pixels: Pixels, usable: Pixels) -> Scatter:
     ratios = np.where(empty, variance / (typical + slope * np.maximum(levels - sky, 0)), 1)
     ratios = ndimage.median_filter(ratios, 3, mode="nearest")
     ratios = 1 + (ratios - 1) * np.clip(np.abs(np.log(ratios)) / 0.1 - 1, 0, 1)
-    floor = _spread((typical * ratios).astype(np.float32), pixels.shape, blocks.shape[2:])
+    floor = spread_tiles((typical * ratios).astype(np.float32), pixels.shape, extrapolate=False)
     return Scatter(sky, np.maximum(floor, LEAST_VARIANCE), slope, quiet)
 
 
@@ -94,13 +95,3 @@ def _slopes(height: Pixels, squares: Pixels, typical: float) -> Iterator[float]:
         # Neighbouring samples overlap. The margins keep chance from making a bound the least.
         variance = np.median(squares[members]) / 0.455 * (1 + 5 / members.sum() ** 0.5)
         yield float((variance - 0.92 * typical) / np.median(height[members]))
-
-
-def _spread(values: Pixels, shape: tuple[int, ...], block: tuple[int, ...]) -> Pixels:
-    """Interpolate between the centres of blocks."""
-    for axis in 1, 0:
-        position = np.clip(np.arange(shape[axis]) / block[axis] - 0.5, 0, values.shape[axis] - 1)
-        share = np.expand_dims(position % 1, 1 - axis).astype(np.float32)
-        low, high = (values.take(f(position).astype(int), axis) for f in (np.floor, np.ceil))
-        values = low + share * (high - low)
-    return values

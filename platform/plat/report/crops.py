@@ -18,12 +18,12 @@ _NIGHT = "#111827"
 
 def crops(images: Sequence[Pixels], cfa: str | None = None) -> list[Picture]:
     """The first image, the noisy one, sets the stretch of all."""
-    return [_png(Image.fromarray(codes)) for codes in _stretched(images, cfa)]
+    return [png(codes) for codes in _stretched(images, cfa)]
 
 
 def removed_noise(before: Pixels, after: Pixels) -> Picture:
     """Mid grey is zero. Any structure in it is light that the denoiser took."""
-    return _png(Image.fromarray(_removed(before, after)))
+    return png(_removed(before, after))
 
 
 def before_after(
@@ -33,7 +33,7 @@ def before_after(
     area = busiest_area(after, side_px, mosaic.period_of(cfa))
     first, second = _stretched([before[area], after[area]], cfa)
     panels = {"Before": first, "After": second, "Removed": _removed(before[area], after[area])}
-    return _png(_side_by_side(panels)).content
+    return png(np.asarray(_side_by_side(panels))).content
 
 
 def busiest_area(image: Pixels, side_px: int, period: int = 1) -> tuple[slice, slice]:
@@ -82,8 +82,7 @@ def _in_colour(image: Pixels, cfa: str | None) -> Pixels:
     """A plain interpolation, for looking at only."""
     if not cfa:
         return image
-    cell = mosaic.cell_of(cfa)
-    colours = cell[np.ix_(*(np.arange(length) % len(cell) for length in image.shape))]
+    colours = mosaic.repeated(mosaic.cell_of(cfa), image.shape)
     planes = []
     for own in (colours == colour for colour in "RGB"):
         total, weight = (ndimage.uniform_filter(p.astype(float), 3) for p in (image * own, own))
@@ -108,6 +107,6 @@ def _side_by_side(panels: Mapping[str, Pixels]) -> Image.Image:
     return sheet
 
 
-def _png(image: Image.Image) -> Picture:
-    image.save(content := BytesIO(), "png")
+def png(codes: Pixels) -> Picture:
+    Image.fromarray(codes).save(content := BytesIO(), "png")
     return Picture(content.getvalue(), "image/png")

@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from io import BytesIO
 
 import numpy as np
 from matplotlib.axes import Axes
-from PIL import Image
 
 from plat.report.charts import COLOURS, chart, line_chart
+from plat.report.crops import png
 from plat.report.page import Block, Figure, Gallery, Heading, Picture, Section, Table, render
 from plat.sensor.frame import Pixels
 
@@ -75,5 +74,4 @@ def basis_sheet(bases: Pixels) -> Picture:
     levels = 0.5 + bases / (2 * np.abs(bases).max((2, 3), keepdims=True) + 1e-30)
     framed = np.pad(levels, [(0, 0), (0, 0), (1, 1), (1, 1)])
     sheet = framed.swapaxes(1, 2).reshape(len(bases) * framed.shape[2], -1)
-    Image.fromarray((sheet * 255).round().astype(np.uint8)).save(content := BytesIO(), "png")
-    return Picture(content.getvalue(), "image/png")
+    return png((sheet * 255).round().astype(np.uint8))

@@ -7,7 +7,7 @@ import numpy as np
 
 from plat.sensor.frame import Pixels
 from plat.sensor.probe import HOT_SIGMAS, Probe, hottest, temporal_variances, typical
-from plat.sensor.robust import sample, sigma_of
+from plat.sensor.robust import median_error, sample, sigma_of
 
 COMPARED_DARKS = 5
 
@@ -58,8 +58,7 @@ def _scale(before: Pixels, after: Pixels) -> tuple[float, float]:
     if len(lasting) < 5:
         return 1.0, np.inf
     ratios = np.median(after[:, lasting], axis=0) / np.median(before[:, lasting], axis=0)
-    scale = float(np.median(ratios))
-    return scale, float(1.85 * np.median(np.abs(ratios - scale)) / np.sqrt(len(lasting)))
+    return float(np.median(ratios)), median_error(ratios)
 
 
 def _changed_hot_pixels(

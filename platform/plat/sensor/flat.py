@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from plat.sensor.frame import FrameInfo, Pixels, RowOrder
-from plat.sensor.mosaic import cell_of, period_of, phases
+from plat.sensor.mosaic import cell_of, period_of, phases, repeated
 from plat.sensor.noise import NoisyImage
 
 LOW_RESPONSE = 0.05
@@ -55,5 +55,4 @@ def _colour_levels(image: Pixels, cfa: str | None) -> Pixels:
     means = np.reshape([image[phase].mean() for phase in phases(period_of(cfa))], cell.shape)
     for colour in np.unique(cell):
         means[cell == colour] = max(means[cell == colour].mean(), 1e-20)
-    rows, columns = (np.arange(length) % len(cell) for length in image.shape)
-    return means[np.ix_(rows, columns)]
+    return repeated(means, image.shape)

@@ -8,7 +8,7 @@ import numpy as np
 from plat.sensor.calibration import Gain
 from plat.sensor.frame import Pixels
 from plat.sensor.noise import NoisyImage
-from plat.sensor.robust import variance_limit
+from plat.sensor.robust import median_error, variance_limit
 
 HEADER_ERROR = 0.3
 HOT_PIXEL_ERROR = 0.06  # hot pixels flicker a little, beyond their shot noise
@@ -79,7 +79,7 @@ def gain_from_flat_pair(
     slope = float(np.median(slopes))
     if slope <= 0:
         return None
-    scatter = 1.25 * 1.48 * np.median(np.abs(slopes - slope)) / np.sqrt(len(slopes)) / slope
+    scatter = median_error(slopes) / slope
     return Gain(1 / slope, float(np.hypot(scatter, 0.01)), "flats")
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from plat.sensor.frame import Pixels
+from plat.sensor.robust import median_error
 
 LEAST_PIXELS = 5
 VISIBLE_SIGMAS = 5
@@ -70,20 +71,17 @@ def fit_hot_pixels(
         weak, _, strong = np.array_split(ratios[np.argsort(folds)], 3)
         rise = np.median(strong) - np.median(weak)
         tilt = (
-            float(rise / reach) if abs(rise) > 3 * np.hypot(_error(weak), _error(strong)) else 0.0
+            float(rise / reach)
+            if abs(rise) > 3 * np.hypot(median_error(weak), median_error(strong))
+            else 0.0
         )
     rest = ratios - scale - tilt * folds
     precise = noise <= np.median(noise)
     scatter = (1.48 * np.median(np.abs(rest[precise]))) ** 2 - np.median(noise[precise]) ** 2
     span = float(np.quantile(np.abs(folds), 0.95))
     return HotPixelFit(
-        scale, _error(rest), tilt, pivot, span, np.sqrt(max(scatter, 0)), float(found)
+        scale, median_error(rest), tilt, pivot, span, np.sqrt(max(scatter, 0)), float(found)
     )
-
-
-def _error(values: Pixels) -> float:
-    """Return the error of the values' median."""
-    return float(1.85 * np.median(np.abs(values - np.median(values))) / np.sqrt(len(values)))
 
 
 def mismatch(seen: Pixels, scatter: Pixels, pattern: Pixels) -> float:

@@ -16,6 +16,11 @@ def cell_of(cfa: str) -> Pixels:
     return np.array(list(cfa)).reshape(period_of(cfa), -1)
 
 
+def repeated(cell: Pixels, shape: tuple[int, ...]) -> Pixels:
+    """Cover an image of `shape` with a cell's values."""
+    return np.tile(cell, [-(-side // len(cell)) for side in shape])[: shape[0], : shape[1]]
+
+
 def cropped(cfa: str | None, top: int, left: int) -> str | None:
     return cfa and "".join(np.roll(cell_of(cfa), (-top, -left), axis=(0, 1)).flat)
 

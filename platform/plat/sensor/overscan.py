@@ -87,12 +87,13 @@ def white_level(frame: Frame, step: int) -> float:
     if np.issubdtype(pixels.dtype, np.integer):
         levels.append(np.iinfo(pixels.dtype).max // step * step)
     # An unstated limit shows only where something saturates, as a plateau at the very top.
-    peak = float(np.fmax.reduce(pixels, axis=None))
+    top = np.fmax.reduce(pixels, axis=None)  # in their own type, which compares quickest
+    peak = float(top)
     all_bits = peak + step in (2**bits for bits in range(10, 17))
     far_up = (peak == 1 and pixels.dtype.kind == "f") or peak > max(
         LOWEST_WHITE_ADU, np.median(sample(pixels, 1 << 10)) + 100 * step
     )
-    if (all_bits or far_up) and np.count_nonzero(pixels == peak) > (1 if all_bits else 4):
+    if (all_bits or far_up) and np.count_nonzero(pixels == top) > (1 if all_bits else 4):
         levels.append(peak)
     return min(levels)
 

@@ -75,7 +75,8 @@ def peaks(window: Pixels) -> Pixels:
     padded = np.pad(window.astype(np.float32), ((0, 0), (4, 4)), mode="reflect")
     near_left, near_right = padded[:, 2:-6], padded[:, 6:-2]
     far = np.minimum(padded[:, :-8], padded[:, 8:])
-    median = np.clip(far, np.minimum(near_left, near_right), np.maximum(near_left, near_right))
+    median = np.maximum(far, np.minimum(near_left, near_right), out=far)
+    np.minimum(median, np.maximum(near_left, near_right), out=median)
     excess = (padded[:, 4:-4] - median).ravel()
     excess[~np.isfinite(excess)] = 0
     return excess - np.median(sample(excess, 1 << 12))  # so that whole counts stay whole

@@ -48,6 +48,10 @@ def sigma_of(values: Pixels) -> float:
     return clipped_moments(values)[1]
 
 
+def median_error(values: Pixels) -> float:
+    return float(1.85 * np.median(np.abs(values - np.median(values))) / np.sqrt(len(values)))
+
+
 def variance_limit(freedom: int) -> float:
     """Return how many times its true value a measured variance reaches once in some thousands."""
     return 1 + 4 * math.sqrt(2 / freedom) + 6 / freedom

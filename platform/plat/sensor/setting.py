@@ -20,9 +20,6 @@ class Tolerances:
         allowed = max(self.exposure_fraction * max(first_s, second_s), self.exposure_s)
         return abs(first_s - second_s) <= allowed
 
-    def temperatures_agree(self, first_c: float | None, second_c: float | None) -> bool:
-        return first_c is None or second_c is None or abs(first_c - second_c) <= self.temperature_c
-
 
 @dataclass(frozen=True)
 class Readout:

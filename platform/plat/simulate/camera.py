@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from plat.sensor.frame import Pixels
-from plat.sensor.mosaic import cell_of
+from plat.sensor.mosaic import cell_of, repeated
 
 REFERENCE_C = -10.0
 LIFETIME_DAYS = 3650.0  # no more pixels turn hot after this age
@@ -17,8 +17,7 @@ X_TRANS = "GGRGGBGGBGGRBRGRBGGGBGGRGGRGGBRBGBRG"
 
 def colour_indices(cfa: str, shape: tuple[int, ...]) -> Pixels:
     """Return each pixel's colour: 0 for red, 1 for green and 2 for blue."""
-    cell = np.vectorize("RGB".index)(cell_of(cfa))
-    return cell[np.ix_(*(np.arange(side) % len(cell) for side in shape))]
+    return repeated(np.vectorize("RGB".index)(cell_of(cfa)), shape)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from plat.sensor.frame import Frame, FrameInfo, Pixels, RowOrder
 from plat.sensor.noise_model import Converter
 from plat.sensor.overscan import amplifier_regions, is_turned, upside_down
 from plat.sensor.probe import Probe, window_rows
+from plat.sensor.robust import in_threads
 from plat.store.library import StoredFrame
 from plat.store.store import Store
 
@@ -60,7 +61,7 @@ class StoredDarks:
         return Probe(self.read(index, window_rows(self.shape)).copy(), thumbnail)
 
     def probes(self) -> list[Probe]:
-        return [self.probe(index) for index in range(len(self.frames))]
+        return in_threads(self.probe, range(len(self.frames)))
 
 
 def stored_shape(frame: StoredFrame) -> tuple[int, int]:

@@ -7,7 +7,6 @@ from typing import Any
 
 from plat.errors import UsageError
 from plat.formats.header import Overrides
-from plat.sensor.frame import Kind
 from plat.workflows.archive.files import process_files
 from plat.workflows.archive.manifest import Outcome
 from plat.workflows.duration import parse_duration_s
@@ -36,7 +35,7 @@ def ingest(
     date: datetime | None = None,
 ) -> ingesting.Ingested:
     """Store darks, bias frames and flats, and release their calibrations. See `.errors`."""
-    overrides = Overrides(Kind(kind) if kind else None, exposure_s, temperature_c, date)
+    overrides = Overrides.of(kind, exposure_s, temperature_c, date)
     return ingesting.ingest(workspace, _listed(paths), camera, overrides)
 
 
@@ -83,7 +82,7 @@ def denoise(
     that `status` in the result, and stops no other.
     """
     pipeline = Pipeline.of(workspace, camera, Recipe(**recipe), release)
-    overrides = Overrides(None, exposure_s, temperature_c, date)
+    overrides = Overrides.of(None, exposure_s, temperature_c, date)
     return process_files(
         pipeline, _listed(paths), out, overrides, compress=compress, dry_run=dry_run
     )

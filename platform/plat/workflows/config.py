@@ -4,12 +4,11 @@ from pathlib import Path
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, StringConstraints
+from pydantic import AfterValidator, StringConstraints
 
-from plat.formats.toml import load_toml
+from plat.formats.toml import Table, load_toml
 
 CONFIG_FILE = "plat.toml"
-DEVICES = ("auto", "cpu", "cuda")
 
 
 def _without_secret(address: str) -> str:
@@ -24,9 +23,7 @@ Address = Annotated[
 ]
 
 
-class Config(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
+class Config(Table):
     format: Literal[1] = 1
     storage: Address | None = None  # a folder, relative to the workspace, or an s3:// URL
     mlflow: Address | None = None

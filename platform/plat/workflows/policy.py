@@ -2,21 +2,15 @@
 
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
-from plat.formats.toml import load_toml
+from plat.formats.toml import Table, load_toml
 from plat.sensor.drift import DriftLimits
 
 POLICY_FILE = "policy.toml"
 
 
-class Section(BaseModel):
-    """A table of a TOML file, in which a misspelt key is an error."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-
-class GatePolicy(Section):
+class GatePolicy(Table):
     min_gain_db: float = 0.0  # over the released network, on average
     max_scene_loss_db: float = Field(default=1.0, ge=0)  # on its worst scene
     max_flux_bias: float = Field(default=0.05, ge=0)  # as a fraction of a star's flux
@@ -32,11 +26,11 @@ class GatePolicy(Section):
     review: bool = False  # hold passing networks as candidates until someone promotes them
 
 
-class RetrainPolicy(Section):
+class RetrainPolicy(Table):
     max_network_age_days: float = Field(default=365.0, gt=0)
 
 
-class Policy(Section):
+class Policy(Table):
     gate: GatePolicy = GatePolicy()
     retrain: RetrainPolicy = RetrainPolicy()
     drift: DriftLimits = DriftLimits()

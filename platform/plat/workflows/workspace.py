@@ -59,8 +59,11 @@ class Workspace:
     def registry(self) -> Registry:
         return Registry(self.path, self.config.mlflow)
 
+    def profile_path(self, camera: str) -> Path:
+        return self.path / "cameras" / f"{check_name(camera, 'camera')}.toml"
+
     def profile(self, camera: str) -> Profile:
-        path = self.path / "cameras" / f"{check_name(camera, 'camera')}.toml"
+        path = self.profile_path(camera)
         return load_profile(path) if path.exists() else Profile()
 
     def library(self, camera: str) -> Library:

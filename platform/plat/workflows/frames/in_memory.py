@@ -87,7 +87,7 @@ class Model:
         ccd: Any = data if hasattr(data, "meta") else None
         pixels = _pixels_of(data if ccd is None else np.ma.array(ccd.data, mask=ccd.mask))
         header = header or (ccd.meta if ccd is not None else {})
-        overrides = Overrides(None, exposure_s, temperature_c, date)
+        overrides = Overrides.of(None, exposure_s, temperature_c, date)
         info = translate(_cards_of(header), pixels.shape, PurePath(), self._profile, overrides)
         frame = Frame(pixels, info if header else self._with_known_readout(info))
         if variance is None and ccd is not None and ccd.uncertainty is not None:

@@ -50,7 +50,7 @@ class MethodOptions:
     def check(self, method: str) -> None:
         """Raise UsageError unless `method`, which may be `mlp`, can run with these options."""
         if method not in ("mlp", *METHODS):
-            raise UsageError(f"unknown method {method!r}. Give mlp, {', '.join(METHODS)}.")
+            raise UsageError(f"--method {method}: choose from mlp, {', '.join(METHODS)}.")
         for name, methods in OWNERS.items():
             if getattr(self, name) != getattr(MethodOptions, name) and method not in methods:
                 flag = name.replace("weight", "lambda")

@@ -16,6 +16,7 @@ from plat.sensor.noise import NoisyImage
 from plat.sensor.overscan import trim_origin
 from plat.store.files import content_id
 from plat.store.weights import base_weights, decode
+from plat.workflows.device import local_device
 from plat.workflows.frames import other_methods
 from plat.workflows.frames.calibrator import Calibrator, Match
 from plat.workflows.frames.recipe import Recipe
@@ -109,7 +110,7 @@ class Pipeline:
     def _denoiser(self, match: Match | None) -> Denoiser:
         from plat.methods.denoise import denoise
 
-        method, device = self.recipe.method, device_of(self.recipe.device)
+        method, device = self.recipe.method, local_device(self.recipe.device)
         key = None
         if match:
             key = match.release.network if method == "mlp" else match.release.calibration
@@ -130,16 +131,6 @@ class Pipeline:
 @cache
 def _base_network() -> str:
     return content_id(base_weights())
-
-
-def device_of(wanted: str) -> str:
-    import torch
-
-    if wanted != "cpu" and torch.cuda.is_available():
-        return "cuda"
-    if wanted == "cuda":
-        raise UsageError("--device cuda: PyTorch sees no GPU here. Use --device cpu.")
-    return "cpu"
 
 
 def _as_it_is(frame: Frame, variance: Pixels | None, quality: Pixels | None) -> Calibrated:

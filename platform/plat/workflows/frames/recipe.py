@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 from plat.errors import UsageError
 from plat.sensor.blend import DarkMethod
-from plat.workflows.config import DEVICES
-from plat.workflows.frames.other_methods import METHODS, MethodOptions
+from plat.workflows.device import check_device
+from plat.workflows.frames.other_methods import MethodOptions
 
 PLANES = ("SCI", "ERR", "DQ")
 
@@ -22,12 +22,8 @@ class Recipe:
     def __post_init__(self) -> None:
         if not 0 <= self.strength <= 1:
             raise UsageError(f"--strength {self.strength}: give a share from 0 to 1.")
-        chosen = {
-            "method": ([self.method or "mlp"], tuple(dict.fromkeys(["mlp", *METHODS]))),
-            "planes": (self.planes, PLANES),
-            "dark": ([self.dark], tuple(DarkMethod)),
-            "device": ([self.device], DEVICES),
-        }
+        check_device(self.device)
+        chosen = {"planes": (self.planes, PLANES), "dark": ([self.dark], tuple(DarkMethod))}
         for option, (values, known) in chosen.items():
             for value in values:
                 if value not in known:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from plat.engines.dask_tasks import run_tasks
 from plat.formats.header import Overrides
+from plat.memory import reusing_memory
 from plat.registry.release import Release
 from plat.sensor.epoch import ENOUGH_DARKS, Epoch
 from plat.store.files import Location
@@ -37,6 +38,7 @@ class Ingested:
     notices: list[str] = field(default_factory=list)
 
 
+@reusing_memory()
 def ingest(
     workspace: Workspace,
     paths: Paths,

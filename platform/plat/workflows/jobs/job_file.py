@@ -13,9 +13,8 @@ from filelock import FileLock, Timeout
 from pydantic import Field, StrictStr, field_validator
 
 from plat.errors import PlatError
-from plat.formats.toml import load_toml
+from plat.formats.toml import Table, load_toml
 from plat.store.files import content_id
-from plat.workflows.policy import Section
 from plat.workflows.training.space import Space, Value
 
 if TYPE_CHECKING:
@@ -24,7 +23,7 @@ if TYPE_CHECKING:
 Step = dict[str, Value | datetime | list[Value]]  # `command`, and its arguments and options
 
 
-class Job(Section):
+class Job(Table):
     schedule: StrictStr | None = None
     timezone: StrictStr = "UTC"
     step: list[Step] = Field(default_factory=list)

@@ -135,7 +135,7 @@ class _Scheduler:
 
     def _start(self, path: Path) -> None:
         log.info("%s: started", path.name)
-        plat = [sys.executable, "-P", "-c", "from plat.cli import main; main()"]
+        plat = [sys.executable, "-P", "-m", "plat"]
         command = [*plat, "run", str(path), "--workspace", str(self.workspace.path)]
         self.running[path] = Run(subprocess.Popen(command), datetime.now(UTC))
 

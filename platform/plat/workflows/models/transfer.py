@@ -27,7 +27,7 @@ def export_release(workspace: Workspace, release_id: str, target: Path) -> Path:
             read_parcel(path)
         except PlatError as error:
             raise UsageError(f"{path} exists and is not a release. Give another name.") from error
-    profile = _profile_path(workspace, release.camera)
+    profile = workspace.profile_path(release.camera)
     parcel = Parcel(
         release,
         epoch_of(store, release),
@@ -50,7 +50,7 @@ def import_release(workspace: Workspace, path: Path, camera: str | None = None) 
         release = pair(store, camera, epoch, network, parcel.release.training, "import")
         ledger = Ledger(workspace.registry, camera)
         release = ledger.get(release.id) or ledger.enter(release, parcel.release.state, "imported")
-        profile = _profile_path(workspace, camera)
+        profile = workspace.profile_path(camera)
         if parcel.profile and not profile.exists():
             write_whole(profile, parcel.profile.encode())
             log.info("Wrote the camera's profile to %s", profile)
@@ -72,7 +72,3 @@ def _checked(path: Path) -> Parcel:
     except PlatError as error:
         raise unusable(path) from error
     return parcel
-
-
-def _profile_path(workspace: Workspace, camera: str) -> Path:
-    return workspace.path / "cameras" / f"{camera}.toml"

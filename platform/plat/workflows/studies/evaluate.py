@@ -16,8 +16,8 @@ from plat.methods.trials import Denoiser, Trial, quiet_residual
 from plat.sensor.frame import Pixels
 from plat.sensor.noise import NoisyImage
 from plat.store.weights import base_weights, decode
+from plat.workflows.device import local_device
 from plat.workflows.frames.other_methods import MethodOptions, prepared
-from plat.workflows.frames.pipeline import device_of as device_of
 from plat.workflows.models.releases import current_releases
 from plat.workflows.progress import progress
 from plat.workflows.studies.dark_sample import CLASSIC_DARKS, DarkSample, testable_epochs
@@ -70,7 +70,7 @@ def evaluate(
     seed: int = 0,
 ) -> Evaluation:
     """A method is one of `NAMES`, a first word such as `df-map` for all its variants, or `all`."""
-    names, device = _chosen(methods), device_of(device)
+    names, device = _chosen(methods), local_device(device)
     MethodOptions(thesis=thesis).check("thesis")
     epoch = testable_epochs(workspace, camera, release)[0]
     judged = (

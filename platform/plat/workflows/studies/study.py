@@ -15,27 +15,24 @@ from plat.errors import UsageError
 from plat.registry.runs import Reading, Runs
 from plat.report.study import Findings
 from plat.store.files import write_record, write_whole
+from plat.workflows.device import local_device
 from plat.workflows.frames.other_methods import thesis_settings
-from plat.workflows.frames.pipeline import device_of as device_of
-from plat.workflows.studies import comparison as study_comparison
-from plat.workflows.studies import darks as study_darks
-from plat.workflows.studies import statistics as study_statistics
-from plat.workflows.studies import training as study_training
+from plat.workflows.studies import comparison, darks, statistics, training
 from plat.workflows.studies.bench import SIZES, Bench
 from plat.workflows.studies.dark_sample import can_hold_out, testable_epochs
 from plat.workflows.workspace import Workspace
 
 log = logging.getLogger(__name__)
 STUDIES: dict[str, tuple[str, Callable[[Bench], Findings]]] = {
-    "calibration": ("Ways to subtract a dark (figures 6.1, 6.2)", study_darks.calibration),
-    "target": ("Predicting the signal or the noise (figure 6.3)", study_training.target),
-    "optimisers": ("Optimisers (figures 6.4, 6.5)", study_training.optimisers),
-    "architecture": ("Depth, patches, activation (figures 6.6-6.8)", study_training.architecture),
-    "corpora": ("Training images (tables 6.3, 6.4)", study_comparison.corpora),
-    "noises": ("Training noise (tables 6.5, 6.6)", study_comparison.noises),
-    "comparison": ("The methods compared (tables 6.7, 6.8)", study_comparison.comparison),
-    "statistics": ("Image statistics (figures 4.1-4.4)", study_statistics.image_statistics),
-    "mrf": ("Garg's sweep of lambda", study_darks.sweep),
+    "calibration": ("Ways to subtract a dark (figures 6.1, 6.2)", darks.calibration),
+    "target": ("Predicting the signal or the noise (figure 6.3)", training.target),
+    "optimisers": ("Optimisers (figures 6.4, 6.5)", training.optimisers),
+    "architecture": ("Depth, patches, activation (figures 6.6-6.8)", training.architecture),
+    "corpora": ("Training images (tables 6.3, 6.4)", comparison.corpora),
+    "noises": ("Training noise (tables 6.5, 6.6)", comparison.noises),
+    "comparison": ("The methods compared (tables 6.7, 6.8)", comparison.comparison),
+    "statistics": ("Image statistics (figures 4.1-4.4)", statistics.image_statistics),
+    "mrf": ("Garg's sweep of lambda", darks.sweep),
 }
 
 
@@ -84,7 +81,7 @@ def study(
         workspace.store.corpus_ids(name)
     cameras = cameras or _testable_cameras(workspace)
     epochs = {camera: testable_epochs(workspace, camera, release) for camera in cameras}
-    choices = chosen, corpus, test_corpus, natural, device_of(device), seed
+    choices = chosen, corpus, test_corpus, natural, local_device(device), seed
     for camera in cameras:
         bench = Bench(workspace, camera, epochs[camera], *choices)
         for name in STUDIES if "all" in names else dict.fromkeys(names):

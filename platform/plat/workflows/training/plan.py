@@ -5,7 +5,7 @@ from pathlib import Path
 
 from plat.errors import UsageError
 from plat.registry.release import Release
-from plat.workflows.config import DEVICES
+from plat.workflows.device import check_device
 from plat.workflows.training.space import Space
 
 
@@ -22,8 +22,7 @@ class Plan:
     job: Path | None = None  # recorded in the release
 
     def __post_init__(self) -> None:
-        if self.device not in DEVICES:
-            raise UsageError(f"{self.device!r} is not a device. Use {', '.join(DEVICES)}.")
+        check_device(self.device)
         if min(self.trials, self.workers, 1 if self.steps is None else self.steps) < 1:
             raise UsageError("Trials, workers and steps are counts. Give 1 or more.")
         if not (0 <= self.budget_s < 1e9 and self.seed >= 0):

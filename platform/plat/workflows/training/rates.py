@@ -17,7 +17,7 @@ from plat.simulate.camera import SimulatedCamera
 from plat.simulate.residuals import simulated_residuals
 from plat.simulate.sky import scene
 from plat.store.weights import base_weights, decode
-from plat.workflows.frames.pipeline import device_of
+from plat.workflows.device import local_device
 
 SIDE_PX = 2048
 WARM_UP_STEPS = 30
@@ -38,7 +38,7 @@ class Rates:
 
 def measure_rates(device: str, seconds: float, batch: int | None = None) -> Rates:
     """Spend about half of `seconds` on training, and a quarter on each kind of inference."""
-    device, rng = device_of(device), np.random.default_rng(0)
+    device, rng = local_device(device), np.random.default_rng(0)
     darks = [simulated_residuals(SimulatedCamera((512, 512)), rng, count=4)]
     network, pairs = decode(base_weights()).to(device), Pairs(darks, device=device)
     habits = {"learning_rate": FINE_TUNING_RATE, "batch": batch or Recipe.batch}

@@ -7,7 +7,6 @@ import numpy as np
 
 from plat.sensor import mosaic
 from plat.sensor.epoch import ENOUGH_DARKS, Epoch
-from plat.sensor.frame import Pixels
 from plat.sensor.noise import DarkResiduals
 from plat.sensor.overscan import trimmed_cfa
 from plat.sensor.residuals import left_out_residuals
@@ -51,15 +50,6 @@ def dark_residuals(
 
     train = residuals([trained[start::FOLDS] for start in range(min(FOLDS, count))])
     return Residuals(train, residuals([tested]) if tested else None)
-
-
-def dark_blocks(
-    workspace: Workspace, camera: str, epoch: Epoch, rows: slice, columns: slice = slice(None)
-) -> Pixels:
-    """Return part of every dark of an epoch, trimmed and turned as its master is."""
-    by_id = workspace.library(camera).by_id
-    darks = StoredDarks(workspace.store, [by_id[dark] for dark in epoch.darks])
-    return darks.block(rows)[..., columns].astype(np.float32)
 
 
 def _strips(shape: tuple[int, int], period: int, max_pixels: int) -> list[tuple[slice, slice]]:

@@ -23,7 +23,7 @@ DEFAULT_SPACE = Space(
         "patch_px": [2, 4, 8],
         "depth": Range(low=2, high=8),
         "width": [32, 48, 64, 96],
-        "activation": ["relu", "gelu"],
+        "activation": ["relu", "gelu", "hardswish"],
         "optimiser": ["soap", "adam"],
         "learning_rate": Range(low=1e-4, high=5e-3, log=True),
     },

@@ -4,12 +4,12 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from plat.workflows.policy import Section
+from plat.formats.toml import Table
 
 Value = bool | int | float | str
 
 
-class Range(Section):
+class Range(Table):
     """Whole numbers if both ends are."""
 
     low: int | float
@@ -23,6 +23,6 @@ class Range(Section):
         return self
 
 
-class Space(Section):
+class Space(Table):
     vary: dict[str, list[Value] | Range] = Field(min_length=1)
     max_multiply_adds: int | None = Field(default=None, gt=0)  # for each pixel, when denoising
