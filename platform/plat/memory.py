@@ -5,7 +5,7 @@ That takes a fifth of the time of denoising, and more in a virtual machine.
 """
 
 import ctypes
-import platform
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -25,6 +25,6 @@ def reusing_memory() -> Iterator[None]:
 
 
 def _set(options: dict[int, int]) -> None:
-    if platform.libc_ver()[0] == "glibc":
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
         for option, value in options.items():
-            ctypes.CDLL(None).mallopt(option, value)
+            libc.mallopt(option, value)

@@ -67,6 +67,17 @@ def test_darks_are_asked_for_until_refused_lights_have_them(observatory):
     assert "scaled from 60 s" in advice(site.workspace, "later")[exposure_s]
 
 
+def test_another_cameras_light_is_forgotten_but_a_binned_one_is_not(observatory):
+    site = observatory()
+    site.ingest(site.darks())
+    binned = site.save(site.expose()[::2, ::2], "light", 30.0, binning=(2, 2))
+    site.run([binned, site.save(site.expose()[:50, :70], "light", 6.0)])
+    assert set(advice(site.workspace, "now")) == {6, 30}
+
+    site.run([site.light()])
+    assert set(advice(site.workspace, "now")) == {30}
+
+
 def test_revoked_darks_are_asked_for_again(observatory):
     site = observatory()
     (release,) = site.ingest(site.darks()).releases

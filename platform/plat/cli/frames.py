@@ -62,7 +62,7 @@ def calibrate(
     workspace: WorkspaceOption = None,
 ) -> None:
     """Subtract the dark and divide by the flat, with each pixel's error and quality."""
-    pipeline = _pipeline(workspace, camera, release, planes, method=None, dark=dark)
+    pipeline = _pipeline(workspace, camera, release, planes=planes, method=None, dark=dark)
     supplied = kind, exposure, temperature, date
     _process(pipeline, paths, out, supplied, compress=compress, dry_run=dry_run, json=json)
 
@@ -115,23 +115,19 @@ def denoise(
     given: Any = weight, power, coupling, smooth and smooth.absolute(), sigma, thesis
     choices = {"method": method, "strength": strength, "dark": dark, "device": device}
     pipeline = _pipeline(
-        workspace, camera, release, planes, options=MethodOptions(*given), **choices
+        workspace, camera, release, planes=planes, options=MethodOptions(*given), **choices
     )
     supplied = kind, exposure, temperature, date
     _process(pipeline, paths, out, supplied, compress=compress, dry_run=dry_run, json=json)
 
 
 def _pipeline(
-    workspace: Path | None, camera: str | None, release: str | None, planes: str, **choices: Any
+    workspace: Path | None, camera: str | None, release: str | None, **choices: Any
 ) -> "Pipeline":
     from plat.workflows.frames.pipeline import Pipeline
     from plat.workflows.frames.recipe import Recipe
 
-    # The primary image is always written, so naming it is harmless.
-    named = set(planes.upper().replace(",", " ").split()) - {"NONE", "PRIMARY", "DENOISED"}
-    return Pipeline.of(
-        open_workspace(workspace), camera, Recipe(planes=tuple(named), **choices), release
-    )
+    return Pipeline.of(open_workspace(workspace), camera, Recipe(**choices), release)
 
 
 def _process(

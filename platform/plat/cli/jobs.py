@@ -35,6 +35,7 @@ def run(
     if check:
         with chdir(path.parent):
             _parse_all(context, named, implied)
+        log.info("%s: no fault found.", job)
         return
     with running_alone(place, path), chdir(path.parent):
         statuses = [_run(*step) for step in _parse_all(context, named, implied).items()]

@@ -87,17 +87,26 @@ def correct(
         removed += remove_row_banding(pixels.T, character.column_noise_adu, max(period, 2))
         floor = np.maximum(floor - np.float32(removed), floor / 8) if removed else floor
         unusable.flat[unknowable(pixels, floor, quality, character.noise_adu, period)] = True
-    response: Pixels | float = 1.0
-    if flat:
-        response = np.where(flat.response < LOW_RESPONSE, np.float32(1), flat.response)
-        pixels /= response
-        floor = floor / response**2 + flat.relative_variance * pixels**2
+    floor, unit_slope = _flatten(pixels, floor, flat) if flat else (floor, 1.0)
     if refine:
         fill_in(pixels, unusable, period)
         quality[unusable] |= np.uint8(Quality.INTERPOLATED)
-    unit_gain = NoisyImage(pixels, floor, 1 / response, unusable, exposure.cfa)
+    unit_gain = NoisyImage(pixels, floor, unit_slope, unusable, exposure.cfa)
     image, gain, notices = _with_gain(unit_gain, calibration, flat_gains, is_light)
     return Calibrated(image, quality, gain, notices)
+
+
+def _flatten(pixels: Pixels, floor: Pixels, flat: Flat) -> tuple[Pixels, Pixels]:
+    """Divide in place. Return the new floor, and the slope at a gain of one."""
+    flattened, slope = np.empty_like(pixels), np.empty_like(pixels)
+    for band in row_bands(pixels.shape):
+        response = np.where(flat.response[band] < LOW_RESPONSE, np.float32(1), flat.response[band])
+        pixels[band] /= response
+        flattened[band] = (
+            floor[band] / response**2 + flat.relative_variance[band] * pixels[band] ** 2
+        )
+        slope[band] = 1 / response
+    return flattened, slope
 
 
 def _refuse_if_below_dark(pixels: Pixels, calibration: Calibration) -> None:
@@ -142,10 +151,11 @@ def _with_gain(
         if gain.source == "assumed":
             notices.add("the gain is unknown, so ERR is unsure on stars. Ingest two flats.")
         gains.append(gain)
-    slope = image.slope_adu / gains[0].e_per_adu
-    if len(gains) > 1:
-        by_amplifier: Pixels = unit_slope.copy()
+    slope = image.slope_adu
+    if len(gains) == 1 and not isinstance(slope, np.ndarray):
+        slope = slope / gains[0].e_per_adu
+    else:
+        slope = slope if isinstance(slope, np.ndarray) else unit_slope.copy()
         for (region, _), gain in zip(calibration.gains, gains, strict=True):
-            by_amplifier[region.slices] /= gain.e_per_adu
-        slope = by_amplifier
+            slope[region.slices] /= gain.e_per_adu
     return replace(image, slope_adu=slope), gains[0], tuple(sorted(notices))

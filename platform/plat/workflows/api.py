@@ -1,9 +1,12 @@
 """The commands as functions, for pipelines and notebooks."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
+from functools import wraps
+from inspect import signature
+from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, ParamSpec, TypeVar, get_type_hints
 
 from plat.errors import UsageError
 from plat.formats.header import Overrides
@@ -22,8 +25,29 @@ from plat.workflows.training.plan import Plan
 from plat.workflows.workspace import Workspace
 
 __all__ = ["Image", "Model", "Workspace"]
+CHECKED = ("workspace", "camera", "name", "out")
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 
+def _checked(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """`load("main")` must not pass for a call that names no camera."""
+    checked = {name: kind for name, kind in get_type_hints(function).items() if name in CHECKED}
+
+    @wraps(function)
+    def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        for name, value in signature(function).bind(*args, **kwargs).arguments.items():
+            if not isinstance(value, checked.get(name, object)):
+                expected = getattr(checked[name], "__name__", checked[name])
+                raise UsageError(
+                    f"{function.__name__}: `{name}` is {value!r:.60}. Give a {expected}."
+                )
+        return function(*args, **kwargs)
+
+    return call
+
+
+@_checked
 def ingest(
     workspace: Workspace,
     paths: Paths | str | Path,
@@ -39,6 +63,7 @@ def ingest(
     return ingesting.ingest(workspace, _listed(paths), camera, overrides)
 
 
+@_checked
 def ingest_corpus(
     workspace: Workspace, paths: Paths | str | Path, name: str
 ) -> corpus.IngestedCorpus:
@@ -46,6 +71,7 @@ def ingest_corpus(
     return corpus.ingest_corpus(workspace, _listed(paths), name)
 
 
+@_checked
 def train(workspace: Workspace, camera: str, budget: str | float = "5m", **plan: Any) -> Trained:
     """Train a camera's network, and release it if it passes the gate.
 
@@ -55,18 +81,24 @@ def train(workspace: Workspace, camera: str, budget: str | float = "5m", **plan:
     return outcomes[0] if outcomes else Trained(camera)
 
 
+@_checked
 def calibrate(
-    workspace: Workspace, paths: Paths | str | Path, camera: str, out: str | Path, **options: Any
+    workspace: Workspace,
+    paths: Paths | str | Path,
+    camera: str,
+    out: str | PathLike,
+    **options: Any,
 ) -> list[Outcome]:
     """Calibrate files into a folder. Takes the options of `denoise` that apply."""
     return denoise(workspace, paths, camera, out, method=None, **options)
 
 
+@_checked
 def denoise(
     workspace: Workspace,
     paths: Paths | str | Path,
     camera: str | None,
-    out: str | Path,
+    out: str | PathLike,
     *,
     release: str | None = None,
     compress: bool = False,
@@ -84,10 +116,11 @@ def denoise(
     pipeline = Pipeline.of(workspace, camera, Recipe(**recipe), release)
     overrides = Overrides.of(None, exposure_s, temperature_c, date)
     return process_files(
-        pipeline, _listed(paths), out, overrides, compress=compress, dry_run=dry_run
+        pipeline, _listed(paths), str(out), overrides, compress=compress, dry_run=dry_run
     )
 
 
+@_checked
 def load(workspace: Workspace, camera: str | None = None, *, release: str | None = None) -> Model:
     """Pin a camera's releases, or one release. With neither, the model takes calibrated images."""
     if release:

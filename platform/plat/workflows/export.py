@@ -24,6 +24,8 @@ def export_maps(
 ) -> list[Path]:
     """Write the maps of one release, or of every release in force and every flat."""
     store, library = workspace.store, workspace.library(camera)
+    if Path(out).is_file():
+        raise UsageError(f"{out}: --out is a file. Give a folder.")
     in_force = current_releases(workspace, camera)
     releases = [in_force[e.calibration] for e in library.epochs if e.calibration in in_force]
     if release:

@@ -33,6 +33,10 @@ class DarkModels:
 
         return self.held("model", (choice.calibrations, with_bias), load)
 
+    def forget(self) -> None:
+        with self._lock:
+            self._caches.clear()
+
     def held(self, kind: str, key: Hashable, load: Callable[[], Value]) -> Value:
         """Return a large value, which several threads may want but only one loads."""
         with self._lock:

@@ -9,7 +9,7 @@ from warnings import warn
 
 import numpy as np
 
-from plat.errors import PlatError
+from plat.errors import PlatError, UsageError
 from plat.formats.cards import Header, make_header
 from plat.formats.header import Overrides, translate
 from plat.formats.parse import parse_header
@@ -78,7 +78,7 @@ class Model:
         exposure_s: float | None = None,
         temperature_c: float | None = None,
         date: datetime | None = None,
-        variance: Pixels | None = None,
+        variance: Pixels | float | None = None,
         method: str | None = "mlp",
         strength: float = 1.0,
         device: str = "auto",
@@ -94,6 +94,8 @@ class Model:
             from astropy.nddata import VarianceUncertainty
 
             variance = ccd.uncertainty.represent_as(VarianceUncertainty).array
+        if variance is not None:
+            variance = _variance_of(variance, pixels.shape)
         recipe = Recipe(method, strength, device=device)
         pipeline = self._pipelines.setdefault(
             recipe, Pipeline(self._workspace, self._calibrator, recipe)
@@ -127,6 +129,12 @@ def _pixels_of(data: Any) -> Pixels:
     if np.ma.is_masked(data):
         return np.ma.filled(data.astype(np.float32), np.nan)
     return pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
+
+
+def _variance_of(stated: Pixels | float, shape: tuple[int, ...]) -> Pixels:
+    if np.shape(stated) not in ((), shape) or not np.any(np.greater(stated, 0)):
+        raise UsageError(f"`variance` is a positive number, or an array of them of shape {shape}.")
+    return np.broadcast_to(np.asarray(stated, np.result_type(stated, np.float32)), shape)
 
 
 def _cards_of(header: Mapping[str, Any]) -> Header:

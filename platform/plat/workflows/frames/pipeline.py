@@ -24,6 +24,8 @@ from plat.workflows.workspace import Workspace
 
 Denoiser = Callable[[NoisyImage], Pixels]
 Cards = dict[str, tuple[Any, str]]
+# The maps of a larger frame make room for the network, and are read again for the next.
+MOST_PIXELS_BESIDE_MAPS = 40_000_000
 _ONE_AT_A_TIME = Lock()
 
 
@@ -78,9 +80,14 @@ class Pipeline:
         else:
             calibrated, origin = _as_it_is(frame, variance, quality), (0, 0)
             cards = {"PLATREL": (f"base-{_base_network()[:10]}", "release")}
-        recipe, planes = self.recipe, {}
+        recipe, planes, turned = self.recipe, {}, match and match.turned
         if recipe.method:
-            planes["DENOISED"] = self._denoised(calibrated.image, match)
+            with _ONE_AT_A_TIME:
+                denoiser = self._denoiser(match)
+            del frame, match
+            if self.calibrator and calibrated.quality.size > MOST_PIXELS_BESIDE_MAPS:
+                self.calibrator.models.forget()
+            planes["DENOISED"] = self._denoised(calibrated.image, denoiser)
             cards["PLATMETH"] = recipe.method, "denoiser"
             cards["PLATSTR"] = recipe.strength, "share of the noise removed"
         if "SCI" in recipe.planes or not recipe.method:
@@ -89,13 +96,11 @@ class Pipeline:
             planes["ERR"] = calibrated.error()
         if "DQ" in recipe.planes:
             planes["DQ"] = calibrated.quality
-        if match and match.turned:
+        if turned:
             planes = {name: plane[::-1] for name, plane in planes.items()}
         return Product(planes, cards, origin, calibrated.notices)
 
-    def _denoised(self, image: NoisyImage, match: Match | None) -> Pixels:
-        with _ONE_AT_A_TIME:
-            denoiser = self._denoiser(match)
+    def _denoised(self, image: NoisyImage, denoiser: Denoiser) -> Pixels:
         # Frames share the network's threads and fill each other's gaps. Others need more memory.
         with nullcontext() if self.recipe.method == "mlp" else _ONE_AT_A_TIME:
             denoised = denoiser(image)

@@ -1,5 +1,6 @@
 """What to make of each frame."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from plat.errors import UsageError
@@ -14,7 +15,7 @@ PLANES = ("SCI", "ERR", "DQ")
 class Recipe:
     method: str | None = "mlp"  # None calibrates only
     strength: float = 1.0  # the share of the estimated noise that is removed
-    planes: tuple[str, ...] = PLANES  # beside the primary image
+    planes: Sequence[str] = PLANES  # beside the primary image
     dark: DarkMethod = DarkMethod.MASTER
     options: MethodOptions = field(default_factory=MethodOptions)
     device: str = field(default="auto", repr=False)  # left out of the key that skips outputs
@@ -23,16 +24,20 @@ class Recipe:
         if not 0 <= self.strength <= 1:
             raise UsageError(f"--strength {self.strength}: give a share from 0 to 1.")
         check_device(self.device)
-        chosen = {"planes": (self.planes, PLANES), "dark": ([self.dark], tuple(DarkMethod))}
-        for option, (values, known) in chosen.items():
-            for value in values:
-                if value not in known:
-                    raise UsageError(f"--{option} {value}: choose from {', '.join(known)}.")
+        text = self.planes if isinstance(self.planes, str) else ",".join(self.planes)
+        # The primary image is always written, so naming it is harmless.
+        planes = set(text.upper().replace(",", " ").split()) - {"NONE", "PRIMARY", "DENOISED"}
+        _require_known("planes", sorted(planes), PLANES)
+        _require_known("dark", [self.dark], tuple(DarkMethod))
         if self.method:
             self.options.check(self.method)
         object.__setattr__(self, "dark", DarkMethod(self.dark))
         object.__setattr__(self, "strength", float(self.strength))
         extensions = PLANES if self.method else PLANES[1:]
-        object.__setattr__(
-            self, "planes", tuple(name for name in extensions if name in self.planes)
-        )
+        object.__setattr__(self, "planes", tuple(name for name in extensions if name in planes))
+
+
+def _require_known(option: str, values: Sequence[str], known: Sequence[str]) -> None:
+    for value in values:
+        if value not in known:
+            raise UsageError(f"--{option} {value}: choose from {', '.join(known)}.")

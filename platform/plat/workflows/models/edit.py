@@ -1,10 +1,14 @@
 """Change by hand which releases are in force. Nothing is deleted, so each change can be undone."""
 
+import logging
+
 from plat.errors import PlatError
 from plat.registry.ledger import Ledger
 from plat.registry.release import Origin, Release, State, Training, in_force, leading
 from plat.workflows.models.releases import camera_network, pair
 from plat.workflows.workspace import Workspace
+
+log = logging.getLogger(__name__)
 
 
 def promote(workspace: Workspace, release_id: str, *, network: bool = False) -> list[Release]:
@@ -15,6 +19,8 @@ def promote(workspace: Workspace, release_id: str, *, network: bool = False) -> 
         reason = f"promoted from {chosen.state}"
         spread = chosen.network, chosen.training
         rest = set(in_force(ledger.releases)) - {chosen.calibration}
+        if (before := in_force(ledger.releases).get(chosen.calibration, chosen)).id != chosen.id:
+            log.info("%s takes the place of %s.", chosen.id, before.id)
         others = _spread(workspace, ledger, rest, *spread, "promote", reason) if network else []
         return [*others, ledger.enter(chosen, State.RELEASED, reason)]
 

@@ -4,8 +4,10 @@ import logging
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+import numpy as np
+
 from plat.sensor.frame import FrameInfo, Kind
-from plat.sensor.setting import Setting, group_by_setting
+from plat.sensor.setting import Readout, Setting, group_by_setting
 from plat.store.files import Location, read_record, write_record
 from plat.workflows.workspace import Workspace
 
@@ -44,14 +46,17 @@ def record_lights(workspace: Workspace, camera: str, infos: Iterable[FrameInfo])
         return
     try:
         with workspace.lock(camera, "lights"):
-            old = lights_seen(workspace, camera)
+            seen = lights_seen(workspace, camera)
+            readouts = {epoch.setting.readout for epoch in workspace.library(camera).epochs}
+            # Another camera's frame, given by mistake, must not ask for darks for ever.
+            old = [each for each in seen if any(_same_sensor(each.latest, r) for r in readouts)]
             both = [*new, *(lights.latest for lights in old)]
             merged = []
             for members in group_by_setting(both, workspace.profile(camera).tolerances).values():
                 count = sum(index < len(new) for index in members)
                 count = count or sum(old[index - len(new)].count for index in members)
                 merged.append(Lights(max((both[index] for index in members), key=_time), count))
-            if set(merged) != set(old):
+            if set(merged) != set(seen):
                 write_record(_path(workspace, camera), LightsSeen(tuple(merged)))
     except OSError as error:  # a workspace that is only lent for reading still calibrates
         log.info("`plat status` will not know of these lights: %s", error)
@@ -60,6 +65,14 @@ def record_lights(workspace: Workspace, camera: str, infos: Iterable[FrameInfo])
 def _wants_darks(info: FrameInfo) -> bool:
     is_raw = info.combined_count == 1 and info.calibration_state in ("", "B")
     return is_raw and bool(info.exposure_s) and info.kind in (Kind.LIGHT, Kind.UNKNOWN)
+
+
+def _same_sensor(info: FrameInfo, readout: Readout) -> bool:
+    """In any binning, which may drop a few pixels."""
+    ours, theirs = (
+        np.multiply(each.shape, each.binning[::-1]) for each in (Readout.of(info), readout)
+    )
+    return np.allclose(ours, theirs, rtol=0.02)
 
 
 def _time(info: FrameInfo) -> float:
