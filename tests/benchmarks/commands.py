@@ -12,8 +12,10 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import chdir, suppress
 from pathlib import Path
+from statistics import median
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
@@ -26,6 +28,7 @@ from processes import started
 
 INGEST, CALIBRATE = "ingest darks -c cam", "calibrate lights -c cam -o out"
 DENOISE = "denoise lights -c cam -o out"
+ROUNDS = 3
 CALLS = {
     INGEST: "plat.ingest(workspace, 'darks', 'cam')",
     CALIBRATE: "plat.calibrate(workspace, 'lights', 'cam', 'out')",
@@ -70,6 +73,11 @@ def through_both(*commands: str) -> list[float]:
     return seconds
 
 
+def medians(one_round: Callable[[], tuple[float, ...]]) -> list[float]:
+    """Programs take turns, so that a slow minute of the machine slows them alike."""
+    return [median(times) for times in zip(*(one_round() for _ in range(ROUNDS)), strict=True)]
+
+
 def ratio(label: str, value: float) -> None:
     print(f"  = {label}: {value:.3g}")
 
@@ -86,9 +94,17 @@ def start(folder: Folder, more_darks: int = 0) -> None:
 
 def ingest() -> None:
     start(Folder(26, 40, 0))
-    ours = plat(INGEST)
-    ratio("ingest against Siril", run("Siril stack", peers.siril("stack", Path.cwd())) / ours)
-    ratio("against ccdproc", run("ccdproc combine", peers.python("ccdproc_combine")) / ours)
+
+    def one_round() -> tuple[float, ...]:
+        for made in "plat-workspace", "siril":
+            shutil.rmtree(made, ignore_errors=True)
+        Path("master.fits").unlink(missing_ok=True)
+        ours, siril = plat(INGEST), run("Siril stack", peers.siril("stack", Path.cwd()))
+        return ours, siril, run("ccdproc combine", peers.python("ccdproc_combine"))
+
+    ours, siril, ccdproc = medians(one_round)
+    ratio("ingest against Siril", siril / ours)
+    ratio("against ccdproc", ccdproc / ours)
 
 
 def calibrate() -> None:
@@ -102,9 +118,11 @@ def calibrate() -> None:
 
 def denoise() -> None:
     start(Folder(8.5, 10, 12))
-    _, ours = through_both(INGEST, DENOISE)
+    through_both(INGEST, DENOISE)
     command = peers.python("bm3d_seconds_per_megapixel")
-    theirs = run("BM3D, a megapixel", command, prints_seconds=True)
+    ours, theirs = medians(
+        lambda: (plat(DENOISE), run("BM3D, a megapixel", command, prints_seconds=True))
+    )
     ratio("denoise against BM3D", theirs * 12 * SHAPES[8.5][0] * SHAPES[8.5][1] / 1e6 / ours)
 
 
