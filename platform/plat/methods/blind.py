@@ -4,7 +4,7 @@ import logging
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import ndimage
+import scipy  # its parts load on first use, which a camera's frames never make
 
 from plat.methods.correlation import Correlation
 from plat.methods.scatter import measure_scatter
@@ -97,7 +97,7 @@ def _blank(pixels: Pixels) -> Pixels:
     zero = pixels == 0
     if np.count_nonzero(zero) < BLANK_PX**2:
         return np.zeros_like(zero)
-    return ndimage.maximum_filter(ndimage.minimum_filter(zero, BLANK_PX), BLANK_PX)
+    return scipy.ndimage.maximum_filter(scipy.ndimage.minimum_filter(zero, BLANK_PX), BLANK_PX)
 
 
 def _scaled(stated: Pixels, measured: Pixels, plain: Pixels, ignored: Pixels) -> Pixels:

@@ -6,7 +6,7 @@ The model is white noise seen through one short kernel along each axis.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import fft
+import scipy
 
 from plat.methods.scatter import clipped_mean, curvature_squares
 from plat.sensor.frame import Pixels
@@ -48,13 +48,13 @@ class Correlation:
         return self._filter(pixels, 0.5)
 
     def _filter(self, pixels: Pixels, exponent: float) -> Pixels:
-        spectrum = fft.dctn(pixels)
+        spectrum = scipy.fft.dctn(pixels)
         for axis, length in enumerate(pixels.shape):
             phases = np.pi / length * np.outer(np.arange(length), np.arange(1, LAGS + 1))
             power = np.maximum(1 + 2 * np.cos(phases) @ self.lags[axis], 0)
             power = np.hypot(power, WEAKEST * power.max())
             spectrum *= np.expand_dims((power / power[0]) ** exponent, 1 - axis).astype(np.float32)
-        return fft.idctn(spectrum, overwrite_x=True)
+        return scipy.fft.idctn(spectrum, overwrite_x=True)
 
 
 def _along_rows(blocks: Pixels) -> list[float]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from plat.sensor.frame import Pixels
 from plat.sensor.robust import spread_tiles
@@ -32,7 +32,9 @@ def measure_scatter(pixels: Pixels, usable: Pixels) -> Scatter:
         return nothing
     squares = curvature_squares(pixels)
     inner = pixels[1:-1, 1:-1]
-    whole = ndimage.minimum_filter(usable, 3)[1:-1, 1:-1] if not usable.all() else usable[2:, 2:]
+    whole = (
+        scipy.ndimage.minimum_filter(usable, 3)[1:-1, 1:-1] if not usable.all() else usable[2:, 2:]
+    )
     blocks, valid = _blocks(inner), _blocks(whole)
     variance = clipped_mean(_blocks(squares), valid)
     measured = valid.mean((2, 3)) > 0.25
@@ -45,7 +47,7 @@ def measure_scatter(pixels: Pixels, usable: Pixels) -> Scatter:
 
     quiet = blocks[dim & valid.all((2, 3))]
     quiet = quiet[:: len(quiet) // MOST_QUIET_BLOCKS + 1]
-    height, wide = (ndimage.uniform_filter(pixels, side)[1:-1, 1:-1] - sky for side in (3, 9))
+    height, wide = (scipy.ndimage.uniform_filter(pixels, side)[1:-1, 1:-1] - sky for side in (3, 9))
     sigma = typical**0.5
     stars, glow = height > 4 * sigma, (wide > sigma) & (np.abs(height - wide) < sigma + 0.05 * wide)
     slopes = [
@@ -56,7 +58,7 @@ def measure_scatter(pixels: Pixels, usable: Pixels) -> Scatter:
     # The floor varies with a stack's depth. Bright blocks say little of it.
     empty = measured & (np.abs(levels - sky) < 5 * np.sqrt(variance))
     ratios = np.where(empty, variance / (typical + slope * np.maximum(levels - sky, 0)), 1)
-    ratios = ndimage.median_filter(ratios, 3, mode="nearest")
+    ratios = scipy.ndimage.median_filter(ratios, 3, mode="nearest")
     ratios = 1 + (ratios - 1) * np.clip(np.abs(np.log(ratios)) / 0.1 - 1, 0, 1)
     floor = spread_tiles((typical * ratios).astype(np.float32), pixels.shape, extrapolate=False)
     return Scatter(sky, np.maximum(floor, LEAST_VARIANCE), slope, quiet)
