@@ -81,8 +81,10 @@ class FileJob:
         if status is Status.PLANNED and not self.dry_run:
             status, results = Status.WRITTEN, []
             for index, info in enumerate(source.infos):
-                planes = () if matches[0] else (source.variance(index), source.quality(index))
-                product = self.pipeline.produce(frames.pop(0), matches.pop(0), *planes)
+                variance = None if matches[0] else source.variance(index)
+                quality = None if matches[0] else source.quality(index)
+                # Popped, so that `produce` holds the last references and can free them.
+                product = self.pipeline.produce(frames.pop(0), matches.pop(0), variance, quality)
                 header, stated = source.header(index), product.cards | cards
                 results.append(Result(product.planes, info, header, stated, product.origin))
                 notices += product.notices
