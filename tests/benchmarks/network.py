@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from plat.memory import reusing_memory
 from plat.methods.denoise import denoise
 from plat.methods.layers import Dense, compute_dtype
 from plat.methods.scoring import SCENES, score
@@ -76,7 +77,9 @@ def noise(shape, cfa=None):
     return NoisyImage(pixels, np.ones_like(pixels), 0.5, np.zeros(shape, bool), cfa)
 
 
+@reusing_memory()
 def speed(network):
+    torch.set_num_threads(1)
     dtype = compute_dtype(torch.device("cpu"))
     with torch.inference_mode():
         product = partial(Dense(512, 512), torch.randn(4096, 512, dtype=dtype))
