@@ -66,6 +66,11 @@ def write_whole(target: Location, content: bytes | memoryview) -> None:
         path.write_bytes(content)
 
 
+def read_whole(source: Location) -> bytes:
+    """In one request: opening an object and then reading it fails if it is replaced in between."""
+    return source.read_bytes() if isinstance(source, Path) else source.fs.cat_file(source.path)
+
+
 def stamp_of(path: Location) -> str:
     """Return text that changes whenever a file is rewritten, without reading the file."""
     if not isinstance(path, Path):
@@ -100,7 +105,7 @@ def write_record(target: Location, record: object) -> None:
 
 def read_record(source: Location, kind: type[Record]) -> Record:
     try:
-        content = json.loads(source.read_bytes())
+        content = json.loads(read_whole(source))
         if content["format"] > kind.format:  # type: ignore[attr-defined]
             raise PlatError(f"{source}: written by a newer plat. Upgrade plat to open it.")
         return adapter_of(kind).validate_python(content)

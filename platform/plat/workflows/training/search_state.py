@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from plat.store.files import Location, read_record, write_record, write_whole
+from plat.store.files import Location, read_record, read_whole, write_record, write_whole
 from plat.workflows.training.space import Value
 
 FINAL = -1  # the number of the last round, which trains the chosen configuration
@@ -56,7 +56,7 @@ class SearchFolder:
         return read_record(self.path / f"{number}.json", Trial)
 
     def weights(self, number: int) -> bytes:
-        return (self.path / f"{number}.safetensors").read_bytes()
+        return read_whole(self.path / f"{number}.safetensors")
 
     def save(self, trial: Trial, weights: bytes | None = None) -> None:
         if weights:
@@ -65,7 +65,7 @@ class SearchFolder:
 
     def checkpoint(self, number: int) -> bytes | None:
         path = self.path / f"{number}.checkpoint"
-        return path.read_bytes() if path.exists() else None
+        return read_whole(path) if path.exists() else None
 
     def save_checkpoint(self, number: int, state: bytes) -> None:
         write_whole(self.path / f"{number}.checkpoint", state)
