@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from datetime import datetime
 from functools import wraps
 from inspect import signature
-from os import PathLike
+from os import PathLike, fspath
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, get_type_hints
 
@@ -116,7 +116,7 @@ def denoise(
     pipeline = Pipeline.of(workspace, camera, Recipe(**recipe), release)
     overrides = Overrides.of(None, exposure_s, temperature_c, date)
     return process_files(
-        pipeline, _listed(paths), str(out), overrides, compress=compress, dry_run=dry_run
+        pipeline, _listed(paths), fspath(out), overrides, compress=compress, dry_run=dry_run
     )
 
 
