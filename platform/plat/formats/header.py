@@ -35,9 +35,11 @@ class Overrides:
         """Check values, or their text as a user types it."""
 
         def parsed(option: str, value: object, parse: Callable[[Any], Any], example: str) -> Any:
-            if value is not None and parse(value) is None:
+            if value is None:
+                return None
+            if (result := parse(value)) is None:
                 raise UsageError(f"--{option} {value}: not understood. Write it like {example}.")
-            return None if value is None else parse(value)
+            return result
 
         def moment(value: object) -> datetime | None:
             return values.moment(value) or values.midnight(value)

@@ -31,7 +31,7 @@ class Photometry:
     extended_flux_inside: float  # the same, within its own edges
     centroid_shift_px: float  # mean distance, at S/N 20 and above
     centroid_error_ratio: float  # their distance from the true position, over the input's
-    width_ratio: float  # likewise
+    width_ratio: float  # of the same stars
     false_per_megapixel: float  # between the stars, at the threshold that finds half those of S/N 3
     false_per_megapixel_input: float
     depth_snr: float  # at which half the stars are found; lower is deeper

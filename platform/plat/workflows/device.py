@@ -1,13 +1,12 @@
 """Where the network runs."""
 
-from plat.errors import UsageError
+from plat.errors import UsageError, require_choice
 
 DEVICES = ("auto", "cpu", "cuda")
 
 
 def check_device(wanted: str) -> None:
-    if wanted not in DEVICES:
-        raise UsageError(f"--device {wanted}: choose from {', '.join(DEVICES)}.")
+    require_choice("device", wanted, DEVICES)
 
 
 def local_device(wanted: str) -> str:

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from plat.errors import PlatError, UsageError
+from plat.errors import PlatError, UsageError, require_choice
 from plat.store.files import stamp_of
 
 if TYPE_CHECKING:
@@ -49,8 +49,7 @@ class MethodOptions:
 
     def check(self, method: str) -> None:
         """Raise UsageError unless `method`, which may be `mlp`, can run with these options."""
-        if method not in ("mlp", *METHODS):
-            raise UsageError(f"--method {method}: choose from mlp, {', '.join(METHODS)}.")
+        require_choice("method", method, ("mlp", *METHODS))
         for name, methods in OWNERS.items():
             if getattr(self, name) != getattr(MethodOptions, name) and method not in methods:
                 flag = name.replace("weight", "lambda")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from plat.errors import UsageError
+from plat.errors import UsageError, require_choice
 from plat.sensor.blend import DarkMethod
 from plat.workflows.device import check_device
 from plat.workflows.frames.other_methods import MethodOptions
@@ -27,17 +27,12 @@ class Recipe:
         text = self.planes if isinstance(self.planes, str) else ",".join(self.planes)
         # The primary image is always written, so naming it is harmless.
         planes = set(text.upper().replace(",", " ").split()) - {"NONE", "PRIMARY", "DENOISED"}
-        _require_known("planes", sorted(planes), PLANES)
-        _require_known("dark", [self.dark], tuple(DarkMethod))
+        for plane in sorted(planes):
+            require_choice("planes", plane, PLANES)
+        require_choice("dark", self.dark, tuple(DarkMethod))
         if self.method:
             self.options.check(self.method)
         object.__setattr__(self, "dark", DarkMethod(self.dark))
         object.__setattr__(self, "strength", float(self.strength))
         extensions = PLANES if self.method else PLANES[1:]
         object.__setattr__(self, "planes", tuple(name for name in extensions if name in planes))
-
-
-def _require_known(option: str, values: Sequence[str], known: Sequence[str]) -> None:
-    for value in values:
-        if value not in known:
-            raise UsageError(f"--{option} {value}: choose from {', '.join(known)}.")

@@ -18,8 +18,9 @@ def promote(workspace: Workspace, release_id: str, *, network: bool = False) -> 
         ledger = Ledger(workspace.registry, chosen.camera)
         reason = f"promoted from {chosen.state}"
         spread = chosen.network, chosen.training
-        rest = set(in_force(ledger.releases)) - {chosen.calibration}
-        if (before := in_force(ledger.releases).get(chosen.calibration, chosen)).id != chosen.id:
+        standing = in_force(ledger.releases)
+        rest = set(standing) - {chosen.calibration}
+        if (before := standing.get(chosen.calibration, chosen)).id != chosen.id:
             log.info("%s takes the place of %s.", chosen.id, before.id)
         others = _spread(workspace, ledger, rest, *spread, "promote", reason) if network else []
         return [*others, ledger.enter(chosen, State.RELEASED, reason)]

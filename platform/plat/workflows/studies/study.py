@@ -11,7 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from plat.errors import UsageError
+from plat.errors import UsageError, require_choice
 from plat.registry.runs import Reading, Runs
 from plat.report.study import Findings
 from plat.store.files import write_record, write_whole
@@ -68,8 +68,7 @@ def study(
     """Yield each study once it is kept. With no `cameras`, every camera is studied."""
     if unknown := set(names) - {*STUDIES, "all"}:
         raise UsageError(f"unknown study {min(unknown)!r}. Give all, or {', '.join(STUDIES)}.")
-    if size not in SIZES:
-        raise UsageError(f"--size {size}: choose from {', '.join(SIZES)}.")
+    require_choice("size", size, SIZES)
     if test_corpus and corpus in (None, test_corpus):
         raise UsageError("--test-corpus needs another corpus to train on. Give it as --corpus.")
     network, gaussian = thesis_settings(thesis, SIZES[size].network)
