@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from astropy.nddata import CCDData, StdDevUncertainty
 
 import plat
 from plat.workflows.frames import pipeline
@@ -46,3 +47,9 @@ def test_a_large_frames_maps_are_dropped_and_read_again(observatory, monkeypatch
     for _ in range(2):
         again = model.denoise(light, exposure_s=60, temperature_c=-10)
         np.testing.assert_array_equal(again.denoised, usual.denoised)
+
+
+def test_an_empty_uncertainty_leaves_the_noise_to_be_measured(workspace):
+    pixels = np.random.default_rng(0).normal(0, 30, (128, 128))
+    ccd = CCDData(pixels, unit="adu", uncertainty=StdDevUncertainty(pixels * 0))
+    assert np.median(plat.load(workspace).denoise(ccd).err) == pytest.approx(30, rel=0.1)

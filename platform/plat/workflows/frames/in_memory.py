@@ -90,12 +90,12 @@ class Model:
         overrides = Overrides.of(None, exposure_s, temperature_c, date)
         info = translate(_cards_of(header), pixels.shape, PurePath(), self._profile, overrides)
         frame = Frame(pixels, info if header else self._with_known_readout(info))
-        if variance is None and ccd is not None and ccd.uncertainty is not None:
+        if variance is not None:
+            variance = _variance_of(variance, pixels.shape)
+        elif ccd is not None and ccd.uncertainty is not None:
             from astropy.nddata import VarianceUncertainty
 
             variance = ccd.uncertainty.represent_as(VarianceUncertainty).array
-        if variance is not None:
-            variance = _variance_of(variance, pixels.shape)
         recipe = Recipe(method, strength, device=device)
         pipeline = self._pipelines.setdefault(
             recipe, Pipeline(self._workspace, self._calibrator, recipe)
