@@ -1,7 +1,7 @@
 """Squared error over each pixel's variance, with every scene counting alike in decibels."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -10,8 +10,7 @@ from torch import Tensor
 OUTLIER_SIGMAS = 4.0  # a dead pixel under a bright star must not own the gradient
 
 
-@dataclass(frozen=True)
-class Batch:
+class Batch(NamedTuple):
     """Images of (count, side, side), each in units of its dark's typical noise."""
 
     noisy: Tensor

@@ -1,9 +1,10 @@
-"""Training pairs, made on the device from pools of skies and darks that are slowly renewed.
+"""Training pairs, made on the device from a pool of skies and darks that is slowly renewed.
 
 A batch depends only on its draw, so a resumed run and a run on several workers see the same ones.
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -12,7 +13,8 @@ from torch import Tensor
 
 from plat.errors import UsageError
 from plat.methods.loss import Batch
-from plat.methods.scenes import SIDE_PX, TrainingScene, training_scene
+from plat.methods.pool import Pool
+from plat.methods.scenes import SIDE_PX, training_scene
 from plat.methods.training import Draw
 from plat.methods.trials import quiet_residual
 from plat.sensor.frame import Pixels
@@ -20,10 +22,9 @@ from plat.sensor.noise import DarkResiduals
 from plat.simulate.residuals import random_camera, simulated_residuals
 
 BLOCK_PX = 160  # of a dark, and so the largest crop
-POOL = 512
-FIRST_FILL = 48
-STEPS_PER_SKY = {"cpu": 4, "cuda": 24}
-SKIES_PER_BLOCK = 2
+FIRST_FILL = 32
+# A batch of up to 32 crops gets a new sky every 8 steps, in a pool of 512. Larger ones get more.
+SMALL_BATCH, CROPS_PER_SKY, POOL_PER_CROP = 32, 256, 16
 FLUX_WEIGHT = 0.25
 
 
@@ -39,29 +40,26 @@ class Pairs:
         corpus: Sequence[Pixels] = (),
         *,
         device: str | torch.device = "cpu",
-        simulated_share: float = 0.0,
         flux_weight: float = FLUX_WEIGHT,
+        makers: int = 0,
     ) -> None:
-        self.device = torch.device(device)
-        self._darks, self._corpus = darks, corpus
-        self._simulated_share, self._flux_weight = simulated_share, flux_weight
-        self._skies: dict[int, tuple[tuple[int, int], TrainingScene]] = {}
-        self._blocks: dict[int, tuple[tuple[int, int], Tensor]] = {}
+        self.device, self._flux_weight = torch.device(device), flux_weight
+        self._pool = Pool(partial(_sky_and_dark, darks, corpus), self.device, makers)
 
     def batch(self, draw: Draw) -> Batch:
         if draw.side_px > BLOCK_PX:
             raise UsageError(f"crops of {draw.side_px} px are too large. Give {BLOCK_PX} at most.")
-        choices = np.random.default_rng([draw.seed, draw.step]).random((draw.count, 13))
-        examples = [self._example(draw, *row) for row in choices[draw.share].tolist()]
-        skies, blocks, profile, numbers = zip(*examples, strict=True)
-        sky, lift = torch.stack(skies, 1)
-        residual, floor, headroom, usable, slope = torch.stack(blocks, 1)
-        weight, brightness, misjudged = torch.tensor(numbers, device=self.device).T[..., None, None]
+        rng = np.random.default_rng([draw.seed, draw.step])
+        (sky, lift), profile, weight, dark = self._examples(draw, rng)
+        residual, floor, headroom, usable, slope = dark
+        # From narrowband skies, where the camera's noise rules, to bright ones.
+        numbers = 0.05 * 400 ** rng.random(draw.count), rng.uniform(0.94, 1.06, draw.count)
+        brightness, misjudged = self._mine(draw, numbers, np.float32)[..., None, None]
 
         sky_variance = torch.minimum(brightness, slope[:, :1, :1] * 5000)
         contrast = (1 + sky_variance).sqrt()
         clean = (sky * contrast + sky_variance / slope[:, :1, :1]).clamp_(min=0)
-        generator = torch.Generator(self.device).manual_seed(int(choices[0, 0] * 2**52))
+        generator = torch.Generator(self.device).manual_seed(int(rng.integers(2**52)))
         shape = draw.count, draw.side_px, draw.side_px
         normal = torch.randn(shape, generator=generator, device=self.device)[draw.share]
         # A normal deviate with Poisson's skew, at a tenth of the cost of drawing counts.
@@ -72,76 +70,81 @@ class Pairs:
             noisy=torch.minimum(clean + photons + residual, headroom),
             floor=floor * misjudged,
             slope=slope * misjudged,
-            usable=usable,
-            profile=torch.stack(profile),
+            usable=usable.contiguous(),
+            profile=profile,
             clean=torch.minimum(clean, headroom.amax((1, 2), keepdim=True)),
             lift=lift * (contrast * self._flux_weight),
-            weight=weight.flatten(),
+            weight=weight,
         )
 
-    def _example(self, draw: Draw, *uniform: float) -> tuple[Tensor, Tensor, Tensor, list[float]]:
-        which_sky, which_block, turn, brightness, misjudged, hint, other, *corners = uniform
-        newest = FIRST_FILL + draw.step // STEPS_PER_SKY.get(self.device.type, 4)
-        scene = self._sky(draw.seed, _recent(newest, which_sky))
-        block = self._block(draw.seed, _recent(newest // SKIES_PER_BLOCK, which_block))
-        sky, profile = _crop(scene.planes, draw.side_px, *corners[:2]), scene.profile
-        if hint < 0.03:  # as where the profile changes across a frame
-            profile = self._sky(draw.seed, _recent(newest, other)).profile
-        elif hint < 0.08:
-            profile = profile * 0
-        turns = int(turn * 8)
-        axes = [axis for axis in (-1, -2) if turns & -axis]
-        sky, profile = ((each.mT if turns & 4 else each).flip(axes) for each in (sky, profile))
-        # From narrowband skies, where the camera's noise rules, to bright ones.
-        numbers = [scene.weight, 0.05 * 400**brightness, 0.94 + 0.12 * misjudged]
-        return sky, _crop(block, draw.side_px, *corners[2:4]), profile, numbers
+    def _examples(self, draw: Draw, rng: Generator) -> tuple[Tensor, ...]:
+        """Return the planes of sky, their profiles and weights, and the planes of darks."""
+        count, side, crops = draw.count, draw.side_px, max(draw.count, SMALL_BATCH)
+        made, most = FIRST_FILL + draw.step * crops // CROPS_PER_SKY, crops * POOL_PER_CROP
+        recent = range(max(made - most, 0), made)
+        skies, profiles, weights, darks = self._pool.hold(draw.seed, recent, most)
 
-    def _sky(self, seed: int, number: int) -> TrainingScene:
-        key, slot = (seed, number), number % POOL
-        if slot not in self._skies or self._skies[slot][0] != key:
-            rng = np.random.default_rng([*key, SIDE_PX])
-            self._skies[slot] = key, training_scene(self._corpus, rng, self.device)
-        return self._skies[slot][1]
-
-    def _block(self, seed: int, number: int) -> Tensor:
-        key, slot = (seed, number), number % POOL
-        if slot not in self._blocks or self._blocks[slot][0] != key:
-            block = self._dark_block(np.random.default_rng([*key, BLOCK_PX]))
-            self._blocks[slot] = key, torch.from_numpy(block).to(self.device)
-        return self._blocks[slot][1]
-
-    def _dark_block(self, rng: Generator) -> Pixels:
-        if self._darks and rng.random() >= self._simulated_share:
-            darks = self._darks[int(rng.integers(len(self._darks)))]
-        else:
-            camera = random_camera((BLOCK_PX, BLOCK_PX), rng)
-            darks = simulated_residuals(camera, rng, library=int(rng.integers(4, 40)))
-        count, *sides = darks.residual_adu.shape
-        rows, columns = (
-            (rng.integers(max(side - BLOCK_PX, 0) + 1) + np.arange(BLOCK_PX)) % side
-            for side in sides
+        own, other, block = rng.integers(recent.start, recent.stop, (3, count)) % len(skies)
+        hint = rng.random(count)
+        # A few get another sky's profile, as where it changes across a frame, and a few get none.
+        hints = np.where(hint < 0.03, other, own), hint < 0.95
+        sky_corner = rng.integers(SIDE_PX - side + 1, size=(2, count))
+        dark_corner = rng.integers(BLOCK_PX - side + 1, size=(2, count))
+        choices = *hints, own, *sky_corner, block, *dark_corner, *rng.integers(2, size=(3, count))
+        (hinted, known), sky, dark, turns = self._mine(draw, choices, np.int64).split([2, 3, 3, 3])
+        return (
+            _turned(_crops(skies, side, *sky), turns),
+            _turned(profiles[hinted] * known[:, None, None], turns),
+            weights[sky[0]],
+            _crops(darks, side, *dark),
         )
-        where = rng.integers(count), rows[:, None], columns
-        residual, floor = darks.residual_adu[where], darks.floor_adu2[where]
-        residual = quiet_residual(residual, floor)
-        usable = ~darks.unusable[where]
-        if rng.random() < 0.2:  # a lost strip, as at the edge of a frame or of a stack
-            start = rng.integers(BLOCK_PX)
-            strip = slice(start, start + rng.geometric(0.25))
-            usable[(strip, slice(None))[:: rng.choice([1, -1])]] = False
-        unit = np.sqrt(np.median(floor))
-        slope = np.full_like(floor, 1 / darks.e_per_adu / unit)
-        if rng.random() < 0.08:  # a mosaic, once its colours are scaled to grey
-            scale = np.tile(rng.lognormal(0, 0.3, (2, 2)), (BLOCK_PX // 2,) * 2)
-            residual, floor, slope = residual * scale, floor * scale**2, slope * scale
-        planes = residual / unit, floor / unit**2, darks.headroom_adu[where] / unit, usable, slope
-        return np.array(planes, np.float32)
+
+    def _mine(self, draw: Draw, rows: Sequence[Pixels], dtype: type) -> Tensor:
+        """Send this worker's share of each row to the device, without waiting for it."""
+        share: Pixels = np.array([row[draw.share] for row in rows], dtype)
+        return torch.from_numpy(share).to(self.device, non_blocking=True)
 
 
-def _recent(newest: int, uniform: float) -> int:
-    return newest - int(uniform * min(newest, POOL))
+def _crops(stack: Tensor, side: int, which: Tensor, top: Tensor, left: Tensor) -> Tensor:
+    """Cut (planes, count, side, side) out of (items, planes, rows, columns)."""
+    return stack.unfold(2, side, 1).unfold(3, side, 1)[which, :, top, left].transpose(0, 1)
 
 
-def _crop(planes: Tensor, side: int, *corner: float) -> Tensor:
-    top, left = (int(each * (planes.shape[-1] - side + 1)) for each in corner)
-    return planes[:, top : top + side, left : left + side]
+def _turned(images: Tensor, turns: Tensor) -> Tensor:
+    across, upturned, mirrored = turns.bool()[..., None, None]
+    images = torch.where(across, images.mT, images).contiguous()
+    images = torch.where(upturned, images.flip(-2), images)
+    return torch.where(mirrored, images.flip(-1), images)
+
+
+def _sky_and_dark(
+    darks: Sequence[DarkResiduals], corpus: Sequence[Pixels], rng: Generator
+) -> tuple[Tensor | Pixels, ...]:
+    return *training_scene(corpus, rng), _dark_block(darks, rng)
+
+
+def _dark_block(library: Sequence[DarkResiduals], rng: Generator) -> Pixels:
+    if library:
+        darks = library[int(rng.integers(len(library)))]
+    else:
+        camera = random_camera((BLOCK_PX, BLOCK_PX), rng)
+        darks = simulated_residuals(camera, rng, library=int(rng.integers(4, 40)))
+    count, *sides = darks.residual_adu.shape
+    rows, columns = (
+        (rng.integers(max(side - BLOCK_PX, 0) + 1) + np.arange(BLOCK_PX)) % side for side in sides
+    )
+    where = rng.integers(count), rows[:, None], columns
+    residual, floor = darks.residual_adu[where], darks.floor_adu2[where]
+    residual = quiet_residual(residual, floor)
+    usable = ~darks.unusable[where]
+    if rng.random() < 0.2:  # a lost strip, as at the edge of a frame or of a stack
+        start = rng.integers(BLOCK_PX)
+        strip = slice(start, start + rng.geometric(0.25))
+        usable[(strip, slice(None))[:: rng.choice([1, -1])]] = False
+    unit = np.sqrt(np.median(floor))
+    slope = np.full_like(floor, 1 / darks.e_per_adu / unit)
+    if rng.random() < 0.08:  # a mosaic, once its colours are scaled to grey
+        scale = np.tile(rng.lognormal(0, 0.3, (2, 2)), (BLOCK_PX // 2,) * 2)
+        residual, floor, slope = residual * scale, floor * scale**2, slope * scale
+    planes = residual / unit, floor / unit**2, darks.headroom_adu[where] / unit, usable, slope
+    return np.array(planes, np.float32)

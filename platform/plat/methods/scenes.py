@@ -1,7 +1,7 @@
 """Clean skies to train on, simulated or cut from a corpus, in units of the noise to be added."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -33,14 +33,13 @@ SHARES = {
 }
 
 
-@dataclass(frozen=True)
-class TrainingScene:
+class TrainingScene(NamedTuple):
     planes: Tensor  # the sky, and the light of its faint sources
     profile: Tensor
-    weight: float
+    weight: Tensor
 
 
-def training_scene(corpus: Sequence[Pixels], rng: Generator, device: torch.device) -> TrainingScene:
+def training_scene(corpus: Sequence[Pixels], rng: Generator) -> TrainingScene:
     if len(corpus) and rng.random() < CORPUS_SHARE:
         areas = np.array([image.shape[0] * image.shape[1] for image in corpus], float)
         sky = corpus_scene(corpus[rng.choice(len(corpus), p=areas / areas.sum())], rng)
@@ -56,9 +55,9 @@ def training_scene(corpus: Sequence[Pixels], rng: Generator, device: torch.devic
 
     clean = torch.from_numpy(sky)
     detail = clean - blur(blur(blur(blur(clean), 2), 3), 5)
-    likely_error = 0.01 + 0.3 * float((detail**2 / (detail**2 + 2)).mean())
+    likely_error = 0.01 + 0.3 * (detail**2 / (detail**2 + 2)).mean()
     planes = torch.stack([clean, _faint_light(detail)])
-    return TrainingScene(planes.to(device), torch.from_numpy(profile).to(device), 1 / likely_error)
+    return TrainingScene(planes, torch.from_numpy(profile), 1 / likely_error)
 
 
 def _faint_light(detail: Tensor) -> Tensor:

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -14,6 +14,7 @@ from torch.optim import Optimizer
 from plat.errors import PlatError, UsageError
 from plat.memory import reusing_memory
 from plat.methods.loss import denoising_loss
+from plat.methods.replay import Replay
 from plat.methods.soap import Soap
 
 State = dict[str, Tensor]
@@ -58,7 +59,7 @@ class Draw:
 
 
 class Source(Protocol):
-    def batch(self, draw: Draw) -> Any:
+    def batch(self, draw: Draw) -> Sequence[Tensor]:
         """Return the same examples whenever the draw is the same."""
 
 
@@ -95,6 +96,16 @@ def train(
     rank, workers = (distributed.get_rank(), distributed.get_world_size()) if grouped else (0, 1)
     runner = nn.parallel.DistributedDataParallel(model) if workers > 1 else model
     device = next(model.parameters()).device
+
+    def gradients(batch: Any) -> Tensor:
+        model.zero_grad()
+        value = loss(runner, batch)
+        value.backward()
+        if recipe.clip:
+            nn.utils.clip_grad_norm_(model.parameters(), recipe.clip, foreach=True)
+        return value.detach()
+
+    learn = Replay(gradients) if device.type == "cuda" and workers == 1 else gradients
     share = slice(rank * recipe.batch, (rank + 1) * recipe.batch)
     began, first_step, pairs_s = time.monotonic(), step, 0.0
     losses: list[Tensor] = []
@@ -125,18 +136,13 @@ def train(
         asked = time.monotonic()
         batch = pairs.batch(Draw(recipe.seed, step, workers * recipe.batch, recipe.side_px, share))
         pairs_s += time.monotonic() - asked
-        model.zero_grad()
-        value = loss(runner, batch)
-        value.backward()
-        if recipe.clip:
-            nn.utils.clip_grad_norm_(model.parameters(), recipe.clip, foreach=True)
+        losses.append(learn(batch))
         step += 1
         scale = min(step / WARM_UP_STEPS, 1) * (1 - fraction) if recipe.anneal else 1.0
         for optimiser in optimisers:
             for group in optimiser.param_groups:
                 group["lr"] = recipe.learning_rate * scale
             optimiser.step()
-        losses.append(value.detach())
 
 
 def _fraction(recipe: Recipe, step: int, elapsed_s: float) -> float:
