@@ -133,8 +133,8 @@ def growth() -> None:
 
 
 def memory() -> None:
-    start(Folder(61, 10, 3, cfa="RGGB"))
-    for command in INGEST, CALIBRATE, DENOISE:
+    start(Folder(61, 10, 3, cfa="RGGB", flats=5))
+    for command in "ingest darks flats -c cam", CALIBRATE, DENOISE:
         plat(command)
     peak = 0
     with started([*PLAT, "train", "-c", "cam", "--budget", "40s"]) as training:

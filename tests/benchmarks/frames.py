@@ -13,7 +13,7 @@ from plat.sensor.frame import Frame, FrameInfo, Kind
 from plat.simulate.sky import scene
 
 SHAPES = {0.004: (64, 64), 0.3: (480, 640), 8.5: (2532, 3356), 26: (4176, 6248), 61: (6388, 9576)}
-E_PER_ADU, NOISE_ADU, SKY_ADU = 1.2, 7.0, 150.0
+E_PER_ADU, NOISE_ADU, SKY_ADU, FLAT_ADU = 1.2, 7.0, 150.0, 20_000.0
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,7 @@ class Folder:
     lights: int
     suffix: str = "fits"  # or fits.fz, fits.gz, dng
     cfa: str | None = None
+    flats: int = 0
 
     def __str__(self) -> str:
         return f"{self.megapixels:g} MP {self.suffix}{' Bayer' if self.cfa else ''}"
@@ -37,10 +38,11 @@ class Folder:
         sky = np.tile(tile, (9, 13))[: shape[0], : shape[1]]
         deviates = rng.standard_normal(2 * size, np.float32)
         counts = {"darks": self.darks, "more-darks": more_darks, "lights": self.lights}
+        counts["flats"] = self.flats
         date = datetime(2026, 3, 1, 19, tzinfo=UTC)
         for name, count in counts.items():
             (place / name).mkdir(parents=True)
-            level = mean + sky * (name == "lights")
+            level = mean + {"lights": sky, "flats": FLAT_ADU}.get(name, 0)
             sigma = np.sqrt(NOISE_ADU**2 + np.maximum(level - 1000, 0) / E_PER_ADU)
             for number in range(count):
                 noise = deviates[(start := rng.integers(size)) : start + size].reshape(shape)

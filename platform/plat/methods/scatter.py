@@ -7,7 +7,7 @@ import numpy as np
 import scipy
 
 from plat.sensor.frame import Pixels
-from plat.sensor.robust import spread_tiles
+from plat.sensor.tiling import Surface
 
 BLOCK_PX = 32
 MOST_QUIET_BLOCKS = 1024
@@ -60,7 +60,7 @@ def measure_scatter(pixels: Pixels, usable: Pixels) -> Scatter:
     ratios = np.where(empty, variance / (typical + slope * np.maximum(levels - sky, 0)), 1)
     ratios = scipy.ndimage.median_filter(ratios, 3, mode="nearest")
     ratios = 1 + (ratios - 1) * np.clip(np.abs(np.log(ratios)) / 0.1 - 1, 0, 1)
-    floor = spread_tiles((typical * ratios).astype(np.float32), pixels.shape, extrapolate=False)
+    floor = Surface((typical * ratios).astype(np.float32), pixels.shape, extrapolate=False)[:]
     return Scatter(sky, np.maximum(floor, LEAST_VARIANCE), slope, quiet)
 
 

@@ -6,7 +6,8 @@ from itertools import pairwise
 import numpy as np
 
 from plat.sensor.frame import Pixels
-from plat.sensor.robust import clipped_moments, sample, sigma_of, tile_edges
+from plat.sensor.robust import clipped_moments, sample, sigma_of
+from plat.sensor.tiling import tile_edges
 
 SEGMENTS = 24
 BASELINE_ROWS = 41

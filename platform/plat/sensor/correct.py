@@ -11,7 +11,7 @@ from plat.sensor.calibration import Calibration, Gain
 from plat.sensor.dark import Dark
 from plat.sensor.exposure import Exposure
 from plat.sensor.flat import LOW_RESPONSE, Flat
-from plat.sensor.frame import Pixels, Quality
+from plat.sensor.frame import Pixels, Quality, Region
 from plat.sensor.gain import MEASURED, combine, gain_from_sky
 from plat.sensor.mosaic import period_of
 from plat.sensor.noise import NoisyImage
@@ -151,11 +151,19 @@ def _with_gain(
         if gain.source == "assumed":
             notices.add("the gain is unknown, so ERR is unsure on stars. Ingest two flats.")
         gains.append(gain)
-    slope = image.slope_adu
-    if len(gains) == 1 and not isinstance(slope, np.ndarray):
-        slope = slope / gains[0].e_per_adu
-    else:
-        slope = slope if isinstance(slope, np.ndarray) else unit_slope.copy()
-        for (region, _), gain in zip(calibration.gains, gains, strict=True):
-            slope[region.slices] /= gain.e_per_adu
+    slope = _over_gains(image, [region for region, _ in calibration.gains], gains)
     return replace(image, slope_adu=slope), gains[0], tuple(sorted(notices))
+
+
+def _over_gains(
+    image: NoisyImage, regions: Sequence[Region], gains: Sequence[Gain]
+) -> Pixels | float:
+    """Divide the slope by each amplifier's gain: in place, if it is a map already."""
+    slope = image.slope_adu
+    if not isinstance(slope, np.ndarray):
+        if len(gains) == 1:
+            return slope / gains[0].e_per_adu
+        slope = np.full_like(image.pixels, slope)
+    for region, gain in zip(regions, gains, strict=True):
+        slope[region.slices] /= gain.e_per_adu
+    return slope

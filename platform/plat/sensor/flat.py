@@ -1,6 +1,6 @@
 """The response of each pixel to light."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from plat.sensor.frame import FrameInfo, Pixels, RowOrder
 from plat.sensor.mosaic import cell_of, period_of, phases, repeated
 from plat.sensor.noise import NoisyImage
+from plat.sensor.robust import row_bands
 
 LOW_RESPONSE = 0.05
 OUTLIER_SIGMAS = 6
@@ -27,32 +28,51 @@ def filter_name(info: FrameInfo) -> str:
 
 def master_flat(exposures: Callable[[], Iterable[NoisyImage]], row_order: RowOrder | None) -> Flat:
     """Sum dark-subtracted flats, without stars or cosmic rays. They are read twice, not held."""
-    total: Pixels = np.zeros((1, 1), np.float32)
-    peak = total
+    others, count = _mean_without_peak(exposures())
+    signal, light, variance = (np.zeros_like(others) for _ in range(3))
+    for image in exposures():
+        slope = np.broadcast_to(np.asarray(image.slope_adu, np.float32), others.shape)
+        for band, level in _levels_by_band(image.pixels, image.cfa):
+            pixels = image.pixels[band]
+            own_variance = image.floor_adu2[band] + slope[band] * np.maximum(pixels, 0)
+            limit = others[band] * level * (1 + SHAPE_CHANGE) + OUTLIER_SIGMAS * own_variance**0.5
+            kept = ~image.unusable[band] & ((pixels <= limit) | (count < 2))
+            signal[band] += kept * pixels
+            light[band] += kept * level
+            variance[band] += kept * own_variance
+        cfa = image.cfa
+        del image, pixels, slope  # before the next is read
+    response = np.divide(signal, light.clip(1e-20, out=light), out=light)
+    for band, level in _levels_by_band(response, cfa):
+        response[band] /= level
+        lit = response[band] >= LOW_RESPONSE
+        variance[band] *= lit / np.where(lit, signal[band], 1) ** 2
+    return Flat(response, variance, row_order)
+
+
+def _mean_without_peak(images: Iterable[NoisyImage]) -> tuple[Pixels, int]:
+    """Return each pixel's mean relative light without its brightest, and the number of images."""
     count = 0
-    for image in exposures():
-        relative = image.pixels / _colour_levels(image.pixels, image.cfa)
-        total, peak, count = total + relative, np.maximum(peak, relative), count + 1
-    without_peak = (total - peak) / max(count - 1, 1)
-    signal, light, variance = np.zeros((3, *total.shape), np.float32)
-    for image in exposures():
-        level, own_variance = _colour_levels(image.pixels, image.cfa), image.variance(image.pixels)
-        limit = without_peak * level * (1 + SHAPE_CHANGE) + OUTLIER_SIGMAS * np.sqrt(own_variance)
-        kept = ~image.unusable & ((image.pixels <= limit) | (count < 2))
-        signal += kept * image.pixels
-        light += kept * level
-        variance += kept * own_variance
-    response = signal / np.maximum(light, 1e-20)
-    response /= _colour_levels(response, image.cfa)
-    lit = response >= LOW_RESPONSE
-    return Flat(response, lit * variance / np.where(lit, signal, 1) ** 2, row_order)
+    for image in images:
+        if not count:
+            total, peak = np.zeros_like(image.pixels), np.zeros_like(image.pixels)
+        for band, level in _levels_by_band(image.pixels, image.cfa):
+            relative = image.pixels[band] / level
+            total[band] += relative
+            np.maximum(peak[band], relative, out=peak[band])
+        count += 1
+        del image
+    total -= peak
+    total /= max(count - 1, 1)
+    return total, count
 
 
-def _colour_levels(image: Pixels, cfa: str | None) -> Pixels:
-    if not cfa:
-        return np.float32(max(image.mean(dtype=np.float64), 1e-20)).reshape(1, 1)
-    cell = cell_of(cfa)
-    means = np.reshape([image[phase].mean() for phase in phases(period_of(cfa))], cell.shape)
+def _levels_by_band(image: Pixels, cfa: str | None) -> Iterator[tuple[slice, Pixels]]:
+    """Yield bands of rows, with the whole image's mean in the colour of each of their pixels."""
+    cell, period = cell_of(cfa or "G"), period_of(cfa)
+    means = np.reshape([image[at].mean(dtype=np.float64) for at in phases(period)], cell.shape)
     for colour in np.unique(cell):
         means[cell == colour] = max(means[cell == colour].mean(), 1e-20)
-    return repeated(means, image.shape)
+    lines = repeated(means.astype(np.float32), (period, image.shape[1]))
+    for band in row_bands(image.shape):
+        yield band, lines[np.arange(band.start, band.stop) % period]

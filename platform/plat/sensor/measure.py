@@ -11,10 +11,7 @@ from plat.sensor.mosaic import period_of
 from plat.sensor.noise_model import Converter, NoiseModel
 from plat.sensor.overscan import amplifier_regions, trimmed_cfa
 from plat.sensor.probe import probe_of
-from plat.sensor.robust import (
-    sample,
-    sigma_of,
-)
+from plat.sensor.robust import sample, sigma_of
 from plat.sensor.stack import WANDERING, Stack, Survey, stack, survey
 from plat.sensor.structure import own_part
 
@@ -44,7 +41,7 @@ def measure(
     for region in amplifier_regions(info):
         area = region.slices
         part = Stack(master[area], variance[area], stacked.count[area])
-        excess[area], columns = own_part(part.mean_adu, max(period_of(info.cfa), 2))
+        _, columns = own_part(part.mean_adu, max(period_of(info.cfa), 2), out=excess[area])
         noise = NoiseModel(part, excess[area], darks - len(runs), runs[0], converter)
         gain = combine(stated, None if info.kind is Kind.BIAS else noise.measured_gain())
         noise.refine(gain, master_variance[area], defects[area], thermal=info.kind is not Kind.BIAS)

@@ -8,17 +8,10 @@ import numpy as np
 from plat.sensor.calibration import Gain
 from plat.sensor.frame import Pixels, Quality
 from plat.sensor.gain import gain_from_hot_pixels
-from plat.sensor.robust import (
-    in_threads,
-    row_bands,
-    sample,
-    spread_tiles,
-    tile_means,
-    tile_medians,
-    variance_limit,
-)
+from plat.sensor.robust import in_threads, row_bands, sample, sample_points, variance_limit
 from plat.sensor.shrinkage import offset_posterior, ratio_posterior, shrink_ratios
 from plat.sensor.stack import Stack, Survey
+from plat.sensor.tiling import Surface, tile_means, tile_medians
 
 HOT_SIGMAS = 5  # of one dark's noise
 TELEGRAPH_RATIO = 3  # measured variance over modelled
@@ -46,34 +39,39 @@ class NoiseModel:
         self.stacked, self.excess, self.freedom = stacked, excess, freedom
         self.converter = converter
         self.floor = self._smooth_floor(run)
+        self._sampled_floor = self.floor.at(*sample_points(excess.shape))
 
-    def _smooth_floor(self, run: Survey) -> Pixels:
-        variance = self.stacked.variance_adu2
+    def _smooth_floor(self, run: Survey) -> Surface:
+        variance, shape = self.stacked.variance_adu2, self.excess.shape
         if not self.freedom:
-            return np.full_like(variance, run.floor_adu2)
+            return Surface(np.full((1, 1), run.floor_adu2, np.float32), shape)
         # Glow raises the floor, so the limit for outliers is local.
-        side = min(max(min(variance.shape) // 16, 16), VARIANCE_TILE)
-        rough = tile_means(np.minimum(variance, 30 * run.floor_adu2), side)
+        side = min(max(min(shape) // 16, 16), VARIANCE_TILE)
+        rough = tile_means(lambda rows: variance[rows].clip(max=30 * run.floor_adu2), shape, side)
         rough = np.minimum(rough, 4 * tile_medians(variance, side, 7) + run.floor_adu2)
-        limit = spread_tiles(rough, variance.shape, extrapolate=False)
-        limit *= variance_limit(self.freedom)
-        calm = (variance <= limit) & (self.excess < 2 * np.sqrt(run.floor_adu2))
-        sums = tile_means(np.multiply(variance, calm, out=limit), side)
-        shares = tile_means(calm.view(np.uint8), side)
+        limit = Surface(rough * variance_limit(self.freedom), shape, extrapolate=False)
+
+        def calm_pixels(rows: slice) -> Pixels:
+            calm = (variance[rows] <= limit[rows]) & (self.excess[rows] < 2 * run.floor_adu2**0.5)
+            return np.array([variance[rows] * calm, calm])
+
+        sums, shares = tile_means(calm_pixels, shape, side).swapaxes(0, 1)
         tiles = np.where(shares > 0.1, sums / np.maximum(shares, 0.1), rough)
         least = max(self.converter.resolution_adu**2 / 12, run.floor_adu2 / 16)
-        return spread_tiles(np.maximum(tiles, least), variance.shape, extrapolate=False)
+        return Surface(np.maximum(tiles, least), shape, extrapolate=False)
 
     def measured_gain(self) -> Gain | None:
         if not self.freedom:
             return None
-        usual_floor = np.median(sample(self.floor))
-        hot = np.nonzero(self.excess > 8 * np.sqrt(usual_floor))
+        usual_floor = np.median(self._sampled_floor)
+        hot = np.divmod(
+            np.flatnonzero(self.excess > 8 * np.sqrt(usual_floor)), self.excess.shape[1]
+        )
+        floor = self.floor.at(*hot)
         linear = self.stacked.mean_adu[hot] < 0.7 * self.converter.white_level_adu
-        linear &= self.floor[hot] < 2 * usual_floor  # the steep side of a glow passes for hot
-        maps = self.excess, self.stacked.variance_adu2, self.floor
-        signal, variance, floor = (plane[hot][linear] for plane in maps)
-        return gain_from_hot_pixels(signal, variance, floor, self.freedom)
+        linear &= floor < 2 * usual_floor  # the steep side of a glow passes for hot
+        signal, variance = self.excess[hot][linear], self.stacked.variance_adu2[hot][linear]
+        return gain_from_hot_pixels(signal, variance, floor[linear], self.freedom)
 
     def refine(
         self, gain: Gain, master_variance: Pixels, defects: Pixels, *, thermal: bool
@@ -86,7 +84,7 @@ class NoiseModel:
         def modelled(floor: Pixels, excess: Pixels) -> Pixels:
             return floor + slope * excess * (excess > 3 * np.sqrt(floor / darks))
 
-        floor, excess, measured = sample(self.floor), sample(self.excess), sample(variance)
+        floor, excess, measured = self._sampled_floor, sample(self.excess), sample(variance)
         ratios = ratio_posterior(measured / modelled(floor, excess), max(self.freedom, 1))
         correction, left = offset_posterior(excess / np.sqrt(floor / darks))
 

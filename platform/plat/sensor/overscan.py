@@ -87,13 +87,15 @@ def white_level(frame: Frame, step: int) -> float:
     if np.issubdtype(pixels.dtype, np.integer):
         levels.append(np.iinfo(pixels.dtype).max // step * step)
     # An unstated limit shows only where something saturates, as a plateau at the very top.
-    top = np.fmax.reduce(pixels, axis=None)  # in their own type, which compares quickest
+    tops = np.fmax.reduce(pixels, axis=1)  # in their own type, which compares quickest
+    top = np.fmax.reduce(tops)
     peak = float(top)
     all_bits = peak + step in (2**bits for bits in range(10, 17))
     far_up = (peak == 1 and pixels.dtype.kind == "f") or peak > max(
         LOWEST_WHITE_ADU, np.median(sample(pixels, 1 << 10)) + 100 * step
     )
-    if (all_bits or far_up) and np.count_nonzero(pixels == top) > (1 if all_bits else 4):
+    plateau = np.count_nonzero(pixels[np.flatnonzero(tops == top)[:5]] == top)
+    if (all_bits or far_up) and plateau > (1 if all_bits else 4):
         levels.append(peak)
     return min(levels)
 

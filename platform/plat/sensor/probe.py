@@ -1,8 +1,7 @@
 """A small part of each dark, enough to compare darks without reading them whole."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import reduce
 
 import numpy as np
 
@@ -14,41 +13,32 @@ THUMBNAIL_SIDE = 8
 HOT_SIGMAS = 8
 
 
-@dataclass(frozen=True)
 class Probe:
-    window: Pixels  # the central rows
-    thumbnail: Pixels  # the levels of a coarse grid over the whole frame
+    """`window` is the central rows; `thumbnail` is a coarse grid of the whole frame's levels."""
 
-    @property
-    def level_adu(self) -> float:
-        return float(self.thumbnail.mean())
+    def __init__(self, window: Pixels, thumbnail: Pixels) -> None:
+        self.window, self.thumbnail, self.level_adu = window, thumbnail, float(thumbnail.mean())
+        self.excess = peaks(window)
+        self.noise_adu = sigma_of(sample(self.excess, 1 << 13))  # the scatter of `excess`
+        self.steps = _steps(window)
 
-    @cached_property
-    def excess(self) -> Pixels:
-        return peaks(self.window)
-
-    @cached_property
-    def noise_adu(self) -> float:
-        """The scatter of `excess`."""
-        return sigma_of(sample(self.excess, 1 << 13))
-
-    @cached_property
     def stars(self) -> int:
-        """The number of patches that hold light at least three pixels wide and high."""
+        """Return the number of patches that hold light at least three pixels wide and high."""
         window = self.window
         rows = np.minimum(np.minimum(window[:-2], window[1:-1]), window[2:])
         cores = np.minimum(np.minimum(rows[:, :-2], rows[:, 1:-1]), rows[:, 2:])
         sides = cores[:-16, 8:-8], cores[16:, 8:-8], cores[8:-8, :-16], cores[8:-8, 16:]
         around = reduce(np.maximum, sides) + np.float32(4 * self.noise_adu)
-        return len(np.unique(np.argwhere(cores[8:-8, 8:-8] > around) // 16, axis=0))
+        lit = np.divmod(np.flatnonzero(cores[8:-8, 8:-8] > around), around.shape[1] or 1)
+        return len(np.unique(np.transpose(lit) // 16, axis=0))
 
-    @cached_property
-    def steps(self) -> tuple[Pixels, float]:
-        """Some differences of like-coloured neighbours, scaled to one pixel's noise; its sigma."""
-        right, left = (sample(self.window[:, side], 1 << 15) for side in np.s_[2:, :-2])
-        steps = np.nan_to_num((right.astype(np.float32) - left) / 2**0.5, posinf=0, neginf=0)
-        level, sigma = clipped_moments(steps[::8])
-        return steps - np.float32(level), sigma
+
+def _steps(window: Pixels) -> tuple[Pixels, float]:
+    """Some differences of like-coloured neighbours, scaled to one pixel's noise; their sigma."""
+    right, left = (sample(window[:, side], 1 << 15) for side in np.s_[2:, :-2])
+    steps = np.nan_to_num((right.astype(np.float32) - left) / 2**0.5, posinf=0, neginf=0)
+    level, sigma = clipped_moments(steps[::8])
+    return steps - np.float32(level), sigma
 
 
 def window_rows(shape: tuple[int, ...]) -> slice:

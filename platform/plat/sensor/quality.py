@@ -7,7 +7,7 @@ import numpy as np
 from plat.sensor.epoch import ENOUGH_DARKS, batches
 from plat.sensor.frame import FrameInfo, Kind
 from plat.sensor.probe import Probe, hottest, temporal_variances, thermal_scales, typical
-from plat.sensor.robust import sample, sigma_of
+from plat.sensor.robust import in_threads, sample, sigma_of
 
 COOLER_SLIP_C = 3.0
 COOLER_SCALE = 1.4
@@ -46,10 +46,11 @@ def dark_faults(
     faults: list[str | None] = [None] * len(probes)
     foreign = _foreign_to(known) if known else lambda _: None
     # Clusters of hot pixels look like stars, but are in every dark.
-    clusters = np.quantile([probe.stars for probe in known or probes], 0.25)
+    stars = in_threads(Probe.stars, probes)
+    clusters = np.quantile(in_threads(Probe.stars, known) or stars, 0.25)
     for index, probe in enumerate(probes):
         faults[index] = _cooler_reading(infos[index]) or _blank(probe) or foreign(probe)
-        if probe.stars >= LEAST_STARS + 4 * clusters:
+        if stars[index] >= LEAST_STARS + 4 * clusters:
             faults[index] = faults[index] or "it shows stars: a light, not a dark"
 
     def judge(

@@ -18,10 +18,20 @@ MOST_THREADS = 8  # beyond this, memory and the disk are the limit
 
 def sample(image: Pixels, size: int = SAMPLE_SIZE) -> Pixels:
     """Return about `size` pixels, spread over every column and mosaic phase."""
-    stride = max(image.size // size, 1)
-    while math.gcd(stride, 6 * image.shape[-1]) > 1:
+    stride = _sample_stride(image.shape, size)
+    return image.ravel()[::stride].copy() if image.flags.c_contiguous else image.flat[::stride]
+
+
+def sample_points(shape: tuple[int, ...]) -> tuple[Pixels, Pixels]:
+    """Return the rows and columns that `sample` reads."""
+    return np.divmod(np.arange(0, math.prod(shape), _sample_stride(shape, SAMPLE_SIZE)), shape[1])
+
+
+def _sample_stride(shape: tuple[int, ...], size: int) -> int:
+    stride = max(math.prod(shape) // size, 1)
+    while math.gcd(stride, 6 * shape[-1]) > 1:
         stride += 1
-    return image.flat[::stride]
+    return stride
 
 
 def evenly_spaced(length: int, most: int) -> list[int]:
@@ -31,17 +41,24 @@ def evenly_spaced(length: int, most: int) -> list[int]:
 
 def clipped_moments(values: Pixels) -> tuple[float, float]:
     """Return the mean and sigma of the core. Unlike a median, they resolve part of a count."""
-    values = values[np.isfinite(values)]
-    if not values.size:
+    # Sorting is several times quicker than NumPy's median and quantile.
+    ordered = np.sort(values[np.isfinite(values)]).astype(np.float64)
+    if not ordered.size:
         return 0.0, 0.0
-    centre = float(np.median(values))
-    deviations = values.astype(np.float64) - centre
-    distances = np.abs(deviations)
-    usual, far = np.quantile(distances, [0.68, 0.99])
+    centre = _quantile(ordered, 0.5)
+    deviations = ordered - centre
+    distances = np.sort(np.abs(deviations))
     # Where noise is below one count, most values equal the median, and the next is no outlier.
-    scale = max(usual, distances[distances > 0].min(initial=far))
-    core = deviations[distances <= 4 * scale]
+    nearest = distances[distances.searchsorted(0, "right") :][:1]
+    limit = 4 * max(_quantile(distances, 0.68), nearest.min(initial=_quantile(distances, 0.99)))
+    core = deviations[deviations.searchsorted(-limit) : deviations.searchsorted(limit, "right")]
     return centre + float(core.mean()), float(core.std())
+
+
+def _quantile(ordered: Pixels, share: float) -> float:
+    position = share * (len(ordered) - 1)
+    below, above = ordered[math.floor(position)], ordered[math.ceil(position)]
+    return float(below + (above - below) * (position % 1))
 
 
 def sigma_of(values: Pixels) -> float:
@@ -63,53 +80,11 @@ def row_bands(shape: tuple[int, ...], pixels: int = 1 << 17) -> list[slice]:
     return [slice(top, min(top + rows, shape[-2])) for top in range(0, shape[-2], rows)]
 
 
-def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """Map NumPy's work, which lets go of the interpreter, over the cores."""
+def in_threads(
+    function: Callable[[Item], Result], items: Sequence[Item], *, spare: int = 0
+) -> list[Result]:
+    """Map NumPy's work over the cores. `spare` threads fill in while others wait for a disk."""
     if len(items) < 2:
         return [function(item) for item in items]
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as pool:
+    with ThreadPoolExecutor(min((os.cpu_count() or 1) + spare, MOST_THREADS)) as pool:
         return list(pool.map(function, items))
-
-
-def tile_edges(length: int, side: int) -> Pixels:
-    return np.linspace(0, length, max(round(length / side), 1) + 1).astype(np.intp)
-
-
-def tile_means(image: Pixels, side: int) -> Pixels:
-    rows, columns = (tile_edges(length, side) for length in image.shape)
-    strips = np.array([strip.mean(axis=0) for strip in np.split(image, rows[1:-1])])
-    return (np.add.reduceat(strips, columns[:-1], axis=1) / np.diff(columns)).astype(np.float32)
-
-
-def tile_medians(image: Pixels, side: int, points: int = 5) -> Pixels:
-    """Return the median of a grid of `points` by `points` pixels in each tile."""
-    fractions = (np.arange(points) + 0.5) / points
-    rows, columns = (
-        (edges[:-1, None] + np.diff(edges)[:, None] * fractions).astype(np.intp)
-        for edges in (tile_edges(length, side) for length in image.shape)
-    )
-    grids = image[rows[:, None, :, None], columns[None, :, None, :]]
-    ordered = np.sort(grids.reshape(len(rows), len(columns), -1), axis=-1)
-    return ordered[..., points**2 // 2].astype(np.float32)
-
-
-def spread_tiles(tiles: Pixels, shape: tuple[int, ...], *, extrapolate: bool = True) -> Pixels:
-    """Interpolate tile values, which belong to the tiles' centres, onto every pixel."""
-
-    def stretch(values: Pixels, length: int) -> Pixels:
-        if len(values) == 1:
-            return np.repeat(values, length, axis=0)
-        position = (np.arange(length) + 0.5) * len(values) / length - 0.5
-        below = np.clip(np.floor(position), 0, len(values) - 2).astype(np.intp)
-        share = (position - below).astype(np.float32)[:, None]
-        share, rises = share if extrapolate else share.clip(0, 1), np.diff(values, axis=0)
-        stretched = np.empty((length, values.shape[1]), values.dtype)
-
-        def fill(band: slice) -> None:
-            np.multiply(rises[below[band]], share[band], out=stretched[band])
-            stretched[band] += values[below[band]]
-
-        in_threads(fill, row_bands(stretched.shape))
-        return stretched
-
-    return stretch(np.ascontiguousarray(stretch(tiles.T, shape[1]).T), shape[0])

@@ -47,14 +47,20 @@ def shrink_ratios(ratios: Pixels, table: Table) -> Pixels:
 
 def ratio_posterior(ratios: Pixels, freedom: int) -> Table:
     """Fit the table for `shrink_ratios` to variances with `freedom` degrees of freedom."""
-    from scipy.special import gammainc
-
     truths = np.geomspace(0.5, 512, 81)
-    edges = np.concatenate([[0], np.exp((LOG_RATIOS[1:] + LOG_RATIOS[:-1]) / 2), [np.inf]])
-    likelihood = np.diff(gammainc(freedom / 2, freedom / 2 * edges[:, None] / truths), axis=0)
+    edges = np.concatenate([[-np.inf], (LOG_RATIOS[1:] + LOG_RATIOS[:-1]) / 2, [np.inf]])
+    likelihood = np.diff(share_below(edges[:, None] - np.log(truths), freedom), axis=0)
     prior = np.exp(-0.5 * (np.log(truths) / 0.1) ** 2) + 0.01 / np.maximum(truths, 1)
     bins = _nearest(LOG_RATIOS, np.log(np.maximum(ratios, 0.1)))
     return Table(LOG_RATIOS, _posterior(bins, likelihood, prior) @ truths)
+
+
+def share_below(log_ratios: Pixels, freedom: int) -> Pixels:
+    """The distribution of measured over true variance. SciPy's chi-squared is slow to import."""
+    edges = np.linspace(-40, 5, 45_001)
+    logs = (edges[1:] + edges[:-1]) / 2
+    total = np.cumsum(np.exp(freedom / 2 * (logs + 1 - np.exp(logs))))
+    return np.interp(log_ratios, edges[1:], total / total[-1], left=0)
 
 
 def _nearest(grid: Pixels, points: Pixels) -> Pixels:

@@ -12,7 +12,7 @@ from plat.sensor.robust import clipped_moments, sample, sigma_of
 from plat.sensor.structure import smooth_part
 
 OUTLIER_SIGMAS = 5.0
-CACHE_SAMPLES = 1 << 17
+CACHE_SAMPLES = 1 << 19
 WANDERING = 0.01  # hot pixels that scatter more than this from dark to dark are rescaled
 
 

@@ -3,8 +3,9 @@
 import numpy as np
 
 from plat.sensor.frame import Pixels
-from plat.sensor.mosaic import phases
-from plat.sensor.robust import sample, sigma_of, spread_tiles, tile_means, tile_medians
+from plat.sensor.mosaic import phases, repeated
+from plat.sensor.robust import in_threads, row_bands, sample, sigma_of
+from plat.sensor.tiling import Surface, over_strips, run_means, tile_edges, tile_means, tile_medians
 
 TILE = 16
 SHORTEST_LINE = 32  # a shorter row or column does not average its pixels' noise away
@@ -13,34 +14,46 @@ SHORTEST_LINE = 32  # a shorter row or column does not average its pixels' noise
 def smooth_part(image: Pixels) -> Pixels:
     """Return the level and glow, without hot pixels."""
     rough = tile_medians(image, TILE)
-    rest = image - spread_tiles(rough, image.shape)
+    rest = image - Surface(rough, image.shape)[:]
     limit = 4 * sigma_of(sample(rest))
-    return spread_tiles(rough + tile_means(rest.clip(-limit, limit, out=rest), TILE), image.shape)
+    finer = tile_means(lambda rows: rest[rows].clip(-limit, limit), image.shape, TILE)
+    return Surface(rough + finer, image.shape)[:]
 
 
-def own_part(image: Pixels, period: int = 2) -> tuple[Pixels, Pixels]:
+def own_part(image: Pixels, period: int = 2, out: Pixels | None = None) -> tuple[Pixels, Pixels]:
     """Return each pixel's excess over level, glow, colour, row and column; and the columns' own."""
-    excess = image.astype(np.float32)
-    for phase in phases(period):
-        if excess[phase].size:
-            excess[phase] -= np.median(sample(excess[phase], 1 << 12))
-    excess -= spread_tiles(tile_medians(excess, TILE), excess.shape)
-    columns = np.zeros(excess.shape[1], np.float32)
-    if min(excess.shape) >= SHORTEST_LINE:
-        # A bad column lies beyond the clipping below, so a median takes it first.
-        columns = np.median(excess[:: max(len(excess) // 63, 1)], axis=0)
-        excess -= columns
-    limit = 4 * sigma_of(sample(excess))
-    core = excess.clip(-limit, limit)
-    if min(excess.shape) >= SHORTEST_LINE:
-        columns = columns + _remove_means(excess, core, axis=0)
-        _remove_means(excess, core, axis=1)
-    excess -= spread_tiles(tile_means(core, TILE), excess.shape)
-    return excess, columns
+    excess = np.empty(image.shape, np.float32) if out is None else out
+    (height, width), lined = image.shape, min(image.shape) >= SHORTEST_LINE
+    cell = [np.median(sample(image[at], 1 << 12)) if image[at].size else 0 for at in phases(period)]
+    colours = repeated(np.array(cell, np.float32).reshape(period, period), (period, width))
+
+    def uncolour(rows: slice) -> None:
+        np.subtract(image[rows], colours[np.arange(height)[rows] % period], out=excess[rows])
+
+    in_threads(uncolour, row_bands(image.shape))
+    rough, some = Surface(tile_medians(excess, TILE), image.shape), np.s_[:: max(height // 63, 1)]
+    # A bad column lies beyond the clipping below, so a median takes it first.
+    first_columns = np.median(excess[some] - rough[some], axis=0) * lined
+    _subtract(excess, rough, np.zeros(height, np.float32), first_columns)
+
+    limit, row_means = 4 * sigma_of(sample(excess)), np.empty(height, np.float32)
+
+    def core_means(rows: slice) -> Pixels:
+        core = excess[rows].clip(-limit, limit)
+        row_means[rows] = core.mean(axis=1)
+        return core.mean(axis=0)
+
+    means = np.array(over_strips(core_means, image.shape, TILE))
+    heights = np.diff(tile_edges(height, TILE)).astype(np.float32)
+    columns = np.average(means, axis=0, weights=heights) * lined
+    rows = (row_means - columns.mean()) * lined
+    tiles = run_means(means - columns, TILE) - run_means(rows, TILE)[:, None]
+    _subtract(excess, Surface(tiles, image.shape), rows, columns)
+    return excess, first_columns + columns
 
 
-def _remove_means(excess: Pixels, core: Pixels, axis: int) -> Pixels:
-    means = core.mean(axis=axis, keepdims=True)
-    excess -= means
-    core -= means
-    return means.ravel()
+def _subtract(image: Pixels, surface: Surface, rows: Pixels, columns: Pixels) -> None:
+    def subtract(band: slice) -> None:
+        image[band] -= surface[band] + rows[band, None] + columns
+
+    in_threads(subtract, row_bands(image.shape))

@@ -64,21 +64,32 @@ class StoredArray:
         (height, width), dtype, band_rows = self._layout
         if not (wanted := range(height)[rows]):
             return np.empty((0, width), dtype)[:, columns]
-        ends = sorted([wanted[0] // band_rows, wanted[-1] // band_rows])
-        bands = np.empty((ends[1] - ends[0] + 1, band_rows, width), dtype.newbyteorder("<"))
+        first, last = sorted([wanted[0] // band_rows, wanted[-1] // band_rows])
+        bands = np.empty((last - first + 1, band_rows, width), dtype.newbyteorder("<"))
+        self._decode(first, bands)
+        held = bands.reshape(-1, width).astype(dtype, copy=False)
+        return held[wanted[0] - first * band_rows :: wanted.step][: len(wanted), columns]
+
+    def read_into(self, out: Pixels, top: int) -> None:
+        """Fill `out` with the rows from `top` on. One whole band is decoded in place."""
+        _, dtype, band_rows = self._layout
+        alike = out.dtype == dtype.newbyteorder("<") and out.flags.c_contiguous
+        if alike and len(out) == band_rows and top % band_rows == 0:
+            self._decode(top // band_rows, out[None])
+        else:
+            out[:] = self[top : top + len(out)]
+
+    def _decode(self, first: int, bands: Pixels) -> None:
+        (height, _), _, band_rows = self._layout
         with self._checked(), (self.location / SHARD).open("rb") as shard:
             size = -(-height // band_rows) * 2 * INDEX_TYPE.itemsize + CHECKSUM_BYTES
             shard.seek(max(shard.seek(0, 2) - size, 0))
             index = np.frombuffer(_read_checked(shard, size), INDEX_TYPE).reshape(-1, 2).tolist()
-            for band, (offset, length) in zip(bands, index[ends[0] : ends[1] + 1], strict=True):
+            for band, (offset, length) in zip(bands, index[first:][: len(bands)], strict=True):
                 shard.seek(offset)
-                out = band.view(np.uint8).ravel()
-                if len(blosc_decode(_read_checked(shard, length), numthreads=1, out=out)) < len(
-                    out
-                ):
+                out, packed = band.view(np.uint8).ravel(), _read_checked(shard, length)
+                if len(blosc_decode(packed, numthreads=1, out=out)) < len(out):
                     raise damaged(self.location)
-        held = bands.reshape(-1, width).astype(dtype, copy=False)
-        return held[wanted[0] - ends[0] * band_rows :: wanted.step][: len(wanted), columns]
 
     @cached_property
     def _layout(self) -> tuple[tuple[int, int], np.dtype, int]:

@@ -44,10 +44,11 @@ def write_bundle(parent: Location, bundle: Any) -> str:
             values[field.name] = value.tolist()
         else:
             images[field.name] = value
-    hashes = in_threads(pixels_id, list(images.values()))
+    hashes = in_threads(pixels_id, list(images.values()), spare=2)
     contents = Contents(dict(zip(images, hashes, strict=True)), values)
-    in_threads(lambda name: write_array(parent / contents.id / name, images[name]), list(images))
-    write_record(parent / contents.id / RECORD, contents)
+    folder = parent / contents.id
+    in_threads(lambda name: write_array(folder / name, images[name]), list(images), spare=2)
+    write_record(folder / RECORD, contents)
     return contents.id
 
 

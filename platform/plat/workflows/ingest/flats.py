@@ -85,18 +85,20 @@ def _make(
         require_same_counts(frame.step_adu, calibration)
     cfa = trimmed_cfa(stored.info) or calibration.cfa
 
+    def image(index: int) -> NoisyImage:
+        frame, choice, pixels = frames[index], choices[index], stored.read(index)
+        model = models.model(choice, "B" not in frame.info.calibration_state)
+        exposure = Exposure(pixels, _quality(pixels, frame.white_level_adu), cfa)
+        dark = model.expected(choice)
+        return correct(exposure, dark, model.calibration, refine=False, is_light=False).image
+
+    def is_lit(flat: NoisyImage) -> bool:
+        return (
+            np.quantile(sample(flat.pixels), 0.9) > LEAST_SIGNAL * calibration.character.noise_adu
+        )
+
     def images() -> Iterator[NoisyImage]:
-        for index, (frame, choice) in enumerate(zip(frames, choices, strict=True)):
-            model = models.model(choice, "B" not in frame.info.calibration_state)
-            pixels = stored.read(index)
-            exposure = Exposure(pixels, _quality(pixels, frame.white_level_adu), cfa)
-            dark = model.expected(choice)
-            image = correct(exposure, dark, model.calibration, refine=False, is_light=False).image
-            if (
-                np.quantile(sample(image.pixels), 0.9)
-                > LEAST_SIGNAL * calibration.character.noise_adu
-            ):
-                yield image
+        return filter(is_lit, map(image, range(len(frames))))
 
     if next(images(), None) is None:
         raise PlatError("they hold almost no light. Take flats at a third of saturation or more.")
