@@ -24,7 +24,16 @@ def reusing_memory() -> Iterator[None]:
         _set(USUAL)
 
 
+def give_back_memory() -> None:
+    """Return the gaps that small arrays left, where large ones will not fit."""
+    _call("malloc_trim", 0)
+
+
 def _set(options: dict[int, int]) -> None:
-    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "mallopt"):
-        for option, value in options.items():
-            libc.mallopt(option, value)
+    for option, value in options.items():
+        _call("mallopt", option, value)
+
+
+def _call(name: str, *arguments: int) -> None:
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), name):
+        getattr(libc, name)(*arguments)

@@ -43,10 +43,11 @@ def test_a_large_frames_maps_are_dropped_and_read_again(observatory, monkeypatch
     model, light = plat.load(site.workspace, "cam"), site.expose(200.0)
     usual = model.denoise(light, exposure_s=60, temperature_c=-10)
 
-    monkeypatch.setattr(pipeline, "MOST_PIXELS_BESIDE_MAPS", 0)
+    monkeypatch.setattr(pipeline, "LARGE_FRAME_PIXELS", 0)
     for _ in range(2):
         again = model.denoise(light, exposure_s=60, temperature_c=-10)
         np.testing.assert_array_equal(again.denoised, usual.denoised)
+        np.testing.assert_array_equal(again.err, usual.err)
 
 
 def test_an_empty_uncertainty_leaves_the_noise_to_be_measured(workspace):

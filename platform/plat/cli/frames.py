@@ -20,6 +20,7 @@ from plat.cli.options import (
     TemperatureOption,
     ThesisOption,
     WorkspaceOption,
+    one_of,
     open_workspace,
     print_json,
     print_table,
@@ -35,9 +36,7 @@ Out = Annotated[str, typer.Option("--out", "-o", help="The folder for outputs.",
 Planes = Annotated[
     str, typer.Option(help="The extensions to keep, or `none`.", metavar="SCI,ERR,DQ")
 ]
-Dark = Annotated[
-    str, typer.Option(help="The dark to subtract.", metavar="master|mean|previous|next|convex")
-]
+Dark = Annotated[str, one_of("master|mean|previous|next|convex", "The dark to subtract.")]
 Release = Annotated[
     str | None, typer.Option(help="Use this release for every frame.", metavar="ID")
 ]
@@ -74,9 +73,7 @@ def denoise(
     calibrated: Annotated[
         bool, typer.Option("--calibrated", help="Take survey frames and stacks, without darks.")
     ] = False,
-    method: Annotated[
-        str, typer.Option(help="The denoiser.", metavar="mlp|df-map|mrf|bm3d|thesis")
-    ] = "mlp",
+    method: Annotated[str, one_of("mlp|df-map|mrf|bm3d|thesis", "The denoiser.")] = "mlp",
     strength: Annotated[float, typer.Option(help="The share of the noise to remove.")] = 1.0,
     dark: Dark = "master",
     planes: Planes = "SCI,ERR,DQ",
@@ -94,9 +91,7 @@ def denoise(
     smooth: Annotated[
         Path | None, typer.Option(help="mrf: an image that marks smooth regions.", metavar="MASK")
     ] = None,
-    sigma: Annotated[
-        str, typer.Option(help="bm3d: how noise is given.", metavar="stabilised|mean")
-    ] = "stabilised",
+    sigma: Annotated[str, one_of("stabilised|mean", "bm3d: how noise is given.")] = "stabilised",
     thesis: ThesisOption = "",
     kind: KindOption = None,
     exposure: ExposureOption = None,

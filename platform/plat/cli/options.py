@@ -10,6 +10,12 @@ import typer
 if TYPE_CHECKING:
     from plat.workflows.workspace import Workspace
 
+
+def one_of(choices: str, meaning: str) -> Any:
+    """An option whose `a|b|c` the shell completes. The workflow checks the value."""
+    return typer.Option(help=meaning, metavar=choices, autocompletion=lambda: choices.split("|"))
+
+
 WorkspaceOption = Annotated[
     Path | None,
     typer.Option(
@@ -28,13 +34,11 @@ CamerasOption = Annotated[
     list[str] | None,
     typer.Option("--camera", "-c", help="A camera's id. May be repeated.", metavar="ID"),
 ]
-DeviceOption = Annotated[str, typer.Option(help="Where to run.", metavar="auto|cpu|cuda")]
+DeviceOption = Annotated[str, one_of("auto|cpu|cuda", "Where to run.")]
 ThesisOption = Annotated[
     str, typer.Option(help="Changes to the thesis network: depth=2,width=512", metavar="SETTINGS")
 ]
-KindOption = Annotated[
-    str | None, typer.Option(help="Where headers do not say.", metavar="dark|bias|flat|light")
-]
+KindOption = Annotated[str | None, one_of("dark|bias|flat|light", "Where headers do not say.")]
 ExposureOption = Annotated[
     str | None, typer.Option(help="Where headers lack it: 300, 5.16ms.", metavar="SECONDS")
 ]

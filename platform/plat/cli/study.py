@@ -11,6 +11,7 @@ from plat.cli.options import (
     JsonOption,
     ThesisOption,
     WorkspaceOption,
+    one_of,
     open_workspace,
     print_json,
     print_table,
@@ -27,7 +28,7 @@ def study(
     ],
     camera: CamerasOption = None,
     size: Annotated[
-        str, typer.Option(help="Minutes on a laptop, or hours on a GPU.", metavar="reduced|paper")
+        str, one_of("reduced|paper", "Minutes on a laptop, or hours on a GPU.")
     ] = "reduced",
     corpus: Annotated[
         str | None, typer.Option(help="Survey images. Else simulated sky.", metavar="NAME")

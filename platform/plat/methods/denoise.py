@@ -10,12 +10,12 @@ from plat.methods.conserve import CONSERVE_REACH_PX, conserve
 from plat.methods.network import Network
 from plat.methods.seeing import frame_profile
 from plat.methods.tiles import Area, tiles
-from plat.sensor.frame import Pixels
+from plat.sensor.frame import LARGE_FRAME_PIXELS, Pixels
 from plat.sensor.mosaic import cell_of, cropped, repeated
 from plat.sensor.noise import NoisyImage
 
 # A tile needs about 100 bytes a pixel, and a large frame's own planes leave less room for it.
-TILE_PX, SMALL_TILE_PX, LARGE_FRAME_PIXELS = 3456, 2432, 32_000_000
+TILE_PX, SMALL_TILE_PX = 3456, 2432
 SAMPLE_PX = 1536  # the centre, which shows the seeing and the sources' typical colour
 
 

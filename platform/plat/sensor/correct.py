@@ -61,10 +61,12 @@ def correct(
     *,
     refine: bool = True,
     is_light: bool = True,
+    spend_flat: bool = False,
 ) -> Calibrated:
     """`refine` removes banding and fills in the pixels that say nothing of the sky.
 
-    A light's background is checked against the dark, and refines the gain.
+    A light's background is checked against the dark, and refines the gain. With `spend_flat`, the
+    result takes over the flat's memory.
     """
     character, period = calibration.character, period_of(exposure.cfa)
     quality: Pixels = exposure.quality | calibration.defects
@@ -87,7 +89,7 @@ def correct(
         removed += remove_row_banding(pixels.T, character.column_noise_adu, max(period, 2))
         floor = np.maximum(floor - np.float32(removed), floor / 8) if removed else floor
         unusable.flat[unknowable(pixels, floor, quality, character.noise_adu, period)] = True
-    floor, unit_slope = _flatten(pixels, floor, flat) if flat else (floor, 1.0)
+    floor, unit_slope = _flatten(pixels, floor, flat, spend_flat) if flat else (floor, 1.0)
     if refine:
         fill_in(pixels, unusable, period)
         quality[unusable] |= np.uint8(Quality.INTERPOLATED)
@@ -96,9 +98,10 @@ def correct(
     return Calibrated(image, quality, gain, notices)
 
 
-def _flatten(pixels: Pixels, floor: Pixels, flat: Flat) -> tuple[Pixels, Pixels]:
+def _flatten(pixels: Pixels, floor: Pixels, flat: Flat, spend: bool) -> tuple[Pixels, Pixels]:
     """Divide in place. Return the new floor, and the slope at a gain of one."""
-    flattened, slope = np.empty_like(pixels), np.empty_like(pixels)
+    planes = flat.relative_variance, flat.response
+    flattened, slope = planes if spend else map(np.empty_like, planes)
     for band in row_bands(pixels.shape):
         response = np.where(flat.response[band] < LOW_RESPONSE, np.float32(1), flat.response[band])
         pixels[band] /= response

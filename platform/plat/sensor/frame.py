@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Pixels = NDArray[Any]
+LARGE_FRAME_PIXELS = 32_000_000  # beyond this, memory is saved at some cost in time
 RowOrder = Literal["top-down", "bottom-up"]
 
 

@@ -11,21 +11,20 @@ from plat.formats.write import Result, write_result
 from plat.registry.release import Release
 from plat.sensor.frame import FrameInfo, Kind, Pixels
 from plat.sensor.overscan import trimmed_cfa
-from plat.store.files import staged
+from plat.store.files import Location, staged
 from plat.store.library import FlatSet
 from plat.store.store import Store
 from plat.workflows.frames.pipeline import Cards
 from plat.workflows.models.releases import current_releases, epoch_of
-from plat.workflows.workspace import Workspace
+from plat.workflows.workspace import Workspace, output_folder
 
 
 def export_maps(
     workspace: Workspace, camera: str, out: str | Path, release: str | None = None
-) -> list[Path]:
+) -> list[Location]:
     """Write the maps of one release, or of every release in force and every flat."""
     store, library = workspace.store, workspace.library(camera)
-    if Path(out).is_file():
-        raise UsageError(f"{out}: --out is a file. Give a folder.")
+    folder = output_folder(out)
     in_force = current_releases(workspace, camera)
     releases = [in_force[e.calibration] for e in library.epochs if e.calibration in in_force]
     if release:
@@ -36,7 +35,7 @@ def export_maps(
     groups += [] if release else [_flat(store, camera, flat) for flat in library.flats]
     written = []
     for name, result in (entry for group in groups for entry in group):
-        written.append(Path(out, f"{name}.fits"))
+        written.append(folder / f"{name}.fits")
         with staged(written[-1]) as path:
             write_result(path, [result])
     return written

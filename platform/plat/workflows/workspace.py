@@ -105,6 +105,12 @@ def reachable(place: str | Location) -> Location:
     return location
 
 
+def output_folder(out: str | Path) -> Location:
+    if (folder := reachable(out)).is_file():
+        raise UsageError(f"{out}: --out is a file. Give a folder.")
+    return folder
+
+
 def check_name(name: str, kind: str) -> str:
     """Names become file names and MLflow model names."""
     if not NAME.fullmatch(name):

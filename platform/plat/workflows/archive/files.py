@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from plat.errors import PlatError, UsageError
+from plat.errors import PlatError
 from plat.formats.discover import InputFile
 from plat.formats.header import Overrides
 from plat.formats.profile import Profile
@@ -30,7 +30,7 @@ from plat.workflows.inputs import Paths, find_inputs, stamp
 from plat.workflows.models.releases import code_version
 from plat.workflows.monitor.lights import record_lights
 from plat.workflows.progress import progress
-from plat.workflows.workspace import locked, reachable
+from plat.workflows.workspace import locked, output_folder
 
 PIXELS_IN_FLIGHT_PER_CORE = 27_000_000
 
@@ -48,9 +48,7 @@ def process_files(
 ) -> list[Outcome]:
     """Return what happened to each file, and tell `report` as it happens. A bad file stops none."""
     workspace, calibrator = pipeline.workspace, pipeline.calibrator
-    folder = reachable(out)
-    if folder.is_file():
-        raise UsageError(f"{out}: --out is a file. Give a folder.")
+    folder = output_folder(out)
     profile = workspace.profile(calibrator.camera) if calibrator else Profile()
     job = FileJob(pipeline, folder, profile, overrides or Overrides(), compress, dry_run)
     found = find_inputs(paths)

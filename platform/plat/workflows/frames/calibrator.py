@@ -115,17 +115,24 @@ class Calibrator:
             release, choice, model, exposure, dark, flat, row_order, turned, tuple(notices)
         )
 
-    def apply(self, match: Match) -> Calibrated:
-        """Return the calibrated frame, still in the calibration's row order."""
+    def apply(self, match: Match, *, frugal: bool = False) -> Calibrated:
+        """Return the calibrated frame, still in the calibration's row order.
+
+        With `frugal`, no map is kept for the next frame.
+        """
         calibration = match.model.calibration
-        flat = self._flat(match.flat.flat) if match.flat else None
+        flat = (self.store.flat if frugal else self._flat)(match.flat.flat) if match.flat else None
         if flat and flat.row_order and match.row_order not in (None, flat.row_order):
             flat = Flat(flat.response[::-1], flat.relative_variance[::-1], match.row_order)
         if flat and flat.response.shape != calibration.master_adu.shape:
             raise PlatError("its flat is trimmed differently from its darks. Ingest both again.")
         gains = self.library.flat_gains(match.choice.epoch.setting.readout)
         refine = self.method is DarkMethod.MASTER
-        result = correct(match.exposure, match.dark, calibration, flat, gains, refine=refine)
+        result = correct(
+            match.exposure, match.dark, calibration, flat, gains, refine=refine, spend_flat=frugal
+        )
+        if frugal:
+            self.models.forget()
         return replace(result, notices=match.notices + result.notices)
 
     def _choices(self, info: FrameInfo) -> tuple[list[Choice], bool]:

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from plat.errors import UsageError
+from plat.memory import give_back_memory
 from plat.sensor.correct import Calibrated
-from plat.sensor.frame import Frame, Pixels, Quality
+from plat.sensor.frame import LARGE_FRAME_PIXELS, Frame, Pixels, Quality
 from plat.sensor.noise import NoisyImage
 from plat.sensor.overscan import trim_origin
 from plat.store.files import content_id
@@ -24,8 +25,6 @@ from plat.workflows.workspace import Workspace
 
 Denoiser = Callable[[NoisyImage], Pixels]
 Cards = dict[str, tuple[Any, str]]
-# The maps of a larger frame make room for the network, and are read again for the next.
-MOST_PIXELS_BESIDE_MAPS = 40_000_000
 _ONE_AT_A_TIME = Lock()
 
 
@@ -74,8 +73,13 @@ class Pipeline:
         quality: Pixels | None = None,
     ) -> Product:
         """`variance` and `quality` are the planes that came with a calibrated frame."""
+        # A large frame's maps make room for the denoiser, and are read again for the next.
+        frugal = bool(self.recipe.method) and frame.pixels.size > LARGE_FRAME_PIXELS
         if match and self.calibrator:
-            calibrated, origin = self.calibrator.apply(match), trim_origin(frame.info)
+            calibrated, origin = (
+                self.calibrator.apply(match, frugal=frugal),
+                trim_origin(frame.info),
+            )
             cards = _provenance(match, calibrated)
         else:
             calibrated, origin = _as_it_is(frame, variance, quality), (0, 0)
@@ -85,9 +89,9 @@ class Pipeline:
             with _ONE_AT_A_TIME:
                 denoiser = self._denoiser(match)
             del frame, match
-            if self.calibrator and calibrated.quality.size > MOST_PIXELS_BESIDE_MAPS:
-                self.calibrator.models.forget()
             planes["DENOISED"] = self._denoised(calibrated.image, denoiser)
+            if frugal:
+                give_back_memory()
             cards["PLATMETH"] = recipe.method, "denoiser"
             cards["PLATSTR"] = recipe.strength, "share of the noise removed"
         if "SCI" in recipe.planes or not recipe.method:
