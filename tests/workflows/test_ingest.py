@@ -1,4 +1,6 @@
+import os
 import shutil
+import subprocess
 from dataclasses import replace
 
 import numpy as np
@@ -7,7 +9,7 @@ from astropy.io import fits
 from PIL import Image
 
 import plat
-from observatory import run_plat
+from observatory import PLAT, run_plat
 from plat.workflows.export import export_maps
 from plat.workflows.ingest.quarantine import overrule
 from plat.workflows.training.residuals import dark_residuals
@@ -223,6 +225,35 @@ def test_exported_maps_are_what_calibration_uses(observatory, tmp_path):
     }
     assert (fits.getdata(light) - maps["master"] == planes["SCI"]).all()
     assert (maps["bad-pixels"] == planes["DQ"]).all()
+
+
+def test_an_exported_flat_is_the_way_up_of_the_master(observatory, tmp_path):
+    site = observatory(cfa="RGGB")
+    turned = {"row_order": "bottom-up", "cfa": "GBRG"}
+    response = np.linspace(0.6, 1.4, 96)[:, None]
+    flats = [
+        site.save(site.expose(2e4 * response, 0.0)[::-1], "flat", 0.0, **turned) for _ in range(3)
+    ]
+    site.ingest(*(site.darks(exposure_s=s, row_order="top-down") for s in (0.0, 60.0)), flats)
+
+    *_, path = export_maps(site.workspace, "cam", tmp_path / "maps")
+
+    flat, header = fits.getdata(path, header=True)
+    assert (header["ROWORDER"], header["BAYERPAT"]) == ("TOP-DOWN", "RGGB")
+    assert flat[-10:].mean() > 1.5 * flat[:10].mean()
+
+
+def test_the_shell_completes_cameras_and_choices(observatory):
+    site = observatory()
+    site.ingest(site.darks())
+
+    def offered(line):
+        words = {"COMP_WORDS": line, "COMP_CWORD": str(len(line.split()) - 1)}
+        asked = words | {"_PLAT_COMPLETE": "complete_bash", "PLAT_WORKSPACE": site.workspace.path}
+        return subprocess.check_output(PLAT, env=os.environ | asked, text=True).split()
+
+    assert offered("plat denoise --camera c") == ["cam"]
+    assert offered("plat denoise --method m") == ["mlp", "mrf"]
 
 
 def test_expected_faults_give_a_short_message_and_no_output(observatory):

@@ -2,10 +2,13 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+from plat.errors import PlatError
 
 if TYPE_CHECKING:
     from plat.workflows.workspace import Workspace
@@ -16,6 +19,19 @@ def one_of(choices: str, meaning: str) -> Any:
     return typer.Option(help=meaning, metavar=choices, autocompletion=lambda: choices.split("|"))
 
 
+def _cameras(context: typer.Context) -> list[str]:
+    """Of a local store: completion must not wait for a server."""
+    with suppress(PlatError):
+        workspace = open_workspace(context.params.get("workspace"))
+        if "://" not in (workspace.config.storage or ""):
+            return workspace.store.cameras()
+    return []
+
+
+def _camera_option(meaning: str) -> Any:
+    return typer.Option("--camera", "-c", help=meaning, metavar="ID", autocompletion=_cameras)
+
+
 WorkspaceOption = Annotated[
     Path | None,
     typer.Option(
@@ -24,16 +40,13 @@ WorkspaceOption = Annotated[
         help="The folder that holds all state. Else $PLAT_WORKSPACE, else ./plat-workspace.",
     ),
 ]
-CameraOption = Annotated[str | None, typer.Option("--camera", "-c", help="The camera's id.")]
+CameraOption = Annotated[str | None, _camera_option("The camera's id.")]
 JsonOption = Annotated[
     bool, typer.Option("--json", help="Print JSON, and nothing else, to stdout.")
 ]
 PathsArgument = Annotated[list[str], typer.Argument(help="Files, folders (recursive) or globs.")]
-RequiredCamera = Annotated[str, typer.Option("--camera", "-c", help="The camera's id.")]
-CamerasOption = Annotated[
-    list[str] | None,
-    typer.Option("--camera", "-c", help="A camera's id. May be repeated.", metavar="ID"),
-]
+RequiredCamera = Annotated[str, _camera_option("The camera's id.")]
+CamerasOption = Annotated[list[str] | None, _camera_option("A camera's id. May be repeated.")]
 DeviceOption = Annotated[str, one_of("auto|cpu|cuda", "Where to run.")]
 ThesisOption = Annotated[
     str, typer.Option(help="Changes to the thesis network: depth=2,width=512", metavar="SETTINGS")

@@ -25,6 +25,7 @@ BLOCK_PX = 160  # of a dark, and so the largest crop
 FIRST_FILL = 32
 # A batch of up to 32 crops gets a new sky every 8 steps, in a pool of 512. Larger ones get more.
 SMALL_BATCH, CROPS_PER_SKY, POOL_PER_CROP = 32, 256, 16
+LARGEST_POOL = 2048  # each sky with its dark takes 1 MB
 FLUX_WEIGHT = 0.25
 
 
@@ -80,7 +81,8 @@ class Pairs:
     def _examples(self, draw: Draw, rng: Generator) -> tuple[Tensor, ...]:
         """Return the planes of sky, their profiles and weights, and the planes of darks."""
         count, side, crops = draw.count, draw.side_px, max(draw.count, SMALL_BATCH)
-        made, most = FIRST_FILL + draw.step * crops // CROPS_PER_SKY, crops * POOL_PER_CROP
+        made = FIRST_FILL + draw.step * crops // CROPS_PER_SKY
+        most = min(crops * POOL_PER_CROP, LARGEST_POOL)
         recent = range(max(made - most, 0), made)
         skies, profiles, weights, darks = self._pool.hold(draw.seed, recent, most)
 

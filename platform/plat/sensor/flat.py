@@ -70,9 +70,11 @@ def _mean_without_peak(images: Iterable[NoisyImage]) -> tuple[Pixels, int]:
 def _levels_by_band(image: Pixels, cfa: str | None) -> Iterator[tuple[slice, Pixels]]:
     """Yield bands of rows, with the whole image's mean in the colour of each of their pixels."""
     cell, period = cell_of(cfa or "G"), period_of(cfa)
-    means = np.reshape([image[at].mean(dtype=np.float64) for at in phases(period)], cell.shape)
-    for colour in np.unique(cell):
-        means[cell == colour] = max(means[cell == colour].mean(), 1e-20)
-    lines = repeated(means.astype(np.float32), (period, image.shape[1]))
+    parts = [(colour, image[at]) for colour, at in zip(cell.flat, phases(period), strict=True)]
+    levels = np.ones(cell.shape, np.float32)
+    for colour in np.unique(cell[: image.shape[0], : image.shape[1]]):
+        means = [part.mean(dtype=np.float64) for own, part in parts if own == colour and part.size]
+        levels[cell == colour] = max(np.mean(means), 1e-20)
+    lines = repeated(levels, (period, image.shape[1]))
     for band in row_bands(image.shape):
         yield band, lines[np.arange(band.start, band.stop) % period]

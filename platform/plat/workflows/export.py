@@ -4,27 +4,26 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from plat.errors import UsageError
 from plat.formats.write import Result, write_result
 from plat.registry.release import Release
 from plat.sensor.frame import FrameInfo, Kind, Pixels
-from plat.sensor.overscan import trimmed_cfa
-from plat.store.files import Location, staged
+from plat.sensor.mosaic import flipped
+from plat.sensor.overscan import is_turned, trimmed_cfa
+from plat.store.files import staged
 from plat.store.library import FlatSet
 from plat.store.store import Store
 from plat.workflows.frames.pipeline import Cards
 from plat.workflows.models.releases import current_releases, epoch_of
-from plat.workflows.workspace import Workspace, output_folder
+from plat.workflows.workspace import Workspace, require_folder
 
 
 def export_maps(
     workspace: Workspace, camera: str, out: str | Path, release: str | None = None
-) -> list[Location]:
+) -> list[Path]:
     """Write the maps of one release, or of every release in force and every flat."""
     store, library = workspace.store, workspace.library(camera)
-    folder = output_folder(out)
+    require_folder(folder := Path(out))
     in_force = current_releases(workspace, camera)
     releases = [in_force[e.calibration] for e in library.epochs if e.calibration in in_force]
     if release:
@@ -79,15 +78,14 @@ def _maps(store: Store, release: Release) -> Iterator[tuple[str, Result]]:
 
 def _flat(store: Store, camera: str, flats: FlatSet) -> Iterator[tuple[str, Result]]:
     flat = store.flat(flats.flat)
-    info = replace(
-        flats.info, shape=flat.response.shape, cfa=trimmed_cfa(flats.info), amplifiers=()
-    )
+    shape, cfa = flat.response.shape, trimmed_cfa(flats.info)
+    if is_turned(flats.info, flat.row_order):  # it is held the way up of its darks
+        cfa = flipped(cfa, shape[0])
+    info = replace(flats.info, shape=shape, cfa=cfa, amplifiers=(), row_order=flat.row_order)
     cards: Cards = {
         "IMAGETYP": ("Master Flat", ""),
         "NCOMBINE": (len(flats.frames), "frames combined"),
         "PLATFLAT": (flats.flat, "flat"),
     }
     cards |= {"FILTER": (info.filter, "")} if info.filter else {}
-    response = flat.response[:: 1 if info.row_order in (None, flat.row_order) else -1]
-    planes = {"SCI": np.ascontiguousarray(response)}
-    yield f"{camera}-flat-{flats.flat[:10]}", Result(planes, info, cards=cards)
+    yield f"{camera}-flat-{flats.flat[:10]}", Result({"SCI": flat.response}, info, cards=cards)

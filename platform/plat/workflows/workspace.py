@@ -105,10 +105,9 @@ def reachable(place: str | Location) -> Location:
     return location
 
 
-def output_folder(out: str | Path) -> Location:
-    if (folder := reachable(out)).is_file():
+def require_folder(out: Location) -> None:
+    if out.is_file():
         raise UsageError(f"{out}: --out is a file. Give a folder.")
-    return folder
 
 
 def check_name(name: str, kind: str) -> str:

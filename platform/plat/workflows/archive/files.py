@@ -30,7 +30,7 @@ from plat.workflows.inputs import Paths, find_inputs, stamp
 from plat.workflows.models.releases import code_version
 from plat.workflows.monitor.lights import record_lights
 from plat.workflows.progress import progress
-from plat.workflows.workspace import locked, output_folder
+from plat.workflows.workspace import locked, reachable, require_folder
 
 PIXELS_IN_FLIGHT_PER_CORE = 27_000_000
 
@@ -48,7 +48,7 @@ def process_files(
 ) -> list[Outcome]:
     """Return what happened to each file, and tell `report` as it happens. A bad file stops none."""
     workspace, calibrator = pipeline.workspace, pipeline.calibrator
-    folder = output_folder(out)
+    require_folder(folder := reachable(out))
     profile = workspace.profile(calibrator.camera) if calibrator else Profile()
     job = FileJob(pipeline, folder, profile, overrides or Overrides(), compress, dry_run)
     found = find_inputs(paths)
