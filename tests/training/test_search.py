@@ -1,4 +1,5 @@
 import signal
+from dataclasses import replace
 
 import pytest
 
@@ -7,7 +8,11 @@ from observatory import PLAT
 from plat.engines.ray_cluster import Cluster, Share
 from plat.errors import UsageError
 from plat.methods.network import NetworkConfig
+from plat.methods.training import FINE_TUNING_RATE
+from plat.store.weights import base_weights, wide_weights
 from plat.workflows.duration import parse_duration_s
+from plat.workflows.training.plan import Plan
+from plat.workflows.training.search import Search
 from plat.workflows.training.search_choice import DEFAULT_SPACE, check_space, configure, suggest
 from plat.workflows.training.search_state import SearchFolder, Trial
 from plat.workflows.training.space import Range, Space
@@ -135,3 +140,19 @@ def test_budgets_are_read_as_people_write_them():
     for text in "", "-5m", "soon", "5m3", "nan":
         with pytest.raises(UsageError):
             parse_duration_s(text)
+
+
+@pytest.mark.parametrize("most, wide", [(60_000, True), (5_000, False)])
+def test_a_search_tries_the_wide_network_second_if_its_space_allows(workspace, most, wide):
+    plan = Plan(trials=3, space=Space(vary=DEFAULT_SPACE.vary, max_multiply_adds=most))
+    search = Search(workspace, "cam", plan, base_weights(), [])
+    search.start_clock(0)
+    for number in range(3):
+        trial, seconds = search.next_trial(number, 1)
+        search.folder.save(replace(trial, state="finished", last_db=1.0))
+        if number == 1:
+            rate = search.assign(trial, seconds, [], "cpu", 1).recipe.learning_rate
+
+    assert search.folder.weights(0) == base_weights()
+    assert (search.folder.weights(1) == wide_weights()) == wide
+    assert (rate == FINE_TUNING_RATE) == wide

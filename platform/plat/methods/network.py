@@ -26,7 +26,7 @@ class NetworkConfig:
     patch_px: int = 4
     scales: int = 3
     depth: int = 4  # blocks at each scale
-    width: int = 48
+    width: int = 32
     activation: str = "hardswish"
 
     def __post_init__(self) -> None:

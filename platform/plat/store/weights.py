@@ -16,8 +16,13 @@ MAX_HEADER_BYTES = 1 << 20
 
 
 def base_weights() -> bytes:
-    """The network that ships in the package, made by jobs/base-network.toml."""
+    """The network that every camera starts with, made by jobs/base-network.toml."""
     return files("plat.store").joinpath("base.safetensors").read_bytes()
+
+
+def wide_weights() -> bytes:
+    """A slower and better one from the same job, which a search tries."""
+    return files("plat.store").joinpath("wide.safetensors").read_bytes()
 
 
 def encode(network: "Network") -> bytes:

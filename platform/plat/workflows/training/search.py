@@ -13,14 +13,20 @@ from typing import Any, NoReturn
 from uuid import uuid4
 
 from plat.errors import PlatError
-from plat.methods.network import Network
+from plat.methods.network import Network, NetworkConfig
 from plat.methods.training import Recipe
 from plat.registry.runs import Runs
 from plat.sensor.frame import Pixels
 from plat.store.files import content_id
-from plat.store.weights import decode, encode
+from plat.store.weights import base_weights, decode, encode, wide_weights
 from plat.workflows.training.plan import Plan
-from plat.workflows.training.search_choice import DEFAULT_SPACE, affordable, configure, suggest
+from plat.workflows.training.search_choice import (
+    DEFAULT_SPACE,
+    affordable,
+    configure,
+    offers,
+    suggest,
+)
 from plat.workflows.training.search_runs import SearchRuns
 from plat.workflows.training.search_state import FINAL, SearchFolder, Session, Trial
 from plat.workflows.training.space import Value
@@ -40,6 +46,7 @@ class Search:
     ) -> None:
         self.camera, self.plan, self.released = camera, plan, released
         self.config = decode(released).config
+        self.trained = {decode(w).config: w for w in (base_weights(), wide_weights(), released)}
         self.space = plan.space or DEFAULT_SPACE
         runs = Runs(workspace.registry, camera)
         self.folder = SearchFolder(workspace.store.root / "searches" / camera)
@@ -77,9 +84,7 @@ class Search:
         if (trial and trial.state != "running") or (number and late):
             return None
         if trial is None:
-            seed = self._seed(number) % 2**32
-            parameters = suggest(self.space, past, self.config, seed) if number else {}
-            trial = self._create(number, parameters)
+            trial = self._create(number, self._propose(number, past))
         waves = math.ceil((self.plan.trials - number) / lanes)
         return trial, max(self.trials_deadline - time.time(), 0) / waves
 
@@ -151,15 +156,25 @@ class Search:
             self._give_up(f"No trial finished. The first said: {trials[0].fault}")
 
         def merit(trial: Trial) -> tuple[bool, float]:
-            config = configure(trial.parameters, self.config)[0]
+            config = self._configure(trial.parameters)[0]
             return affordable(config, self.space), trial.last_db or 0.0
 
         return max(finished, key=merit)
 
+    def _propose(self, number: int, past: Sequence[Trial]) -> dict[str, Value]:
+        """New weights take hours to catch up, so trained networks are tried first."""
+        wide = decode(wide_weights()).config
+        if number == 1 and wide != self.config and offers(self.space, wide, self.config):
+            return asdict(wide)
+        return suggest(self.space, past, self.config, self._seed(number) % 2**32) if number else {}
+
+    def _configure(self, parameters: dict[str, Value]) -> tuple[NetworkConfig, Recipe]:
+        return configure(parameters, self.config, self.trained)
+
     def _create(self, number: int, parameters: dict[str, Value]) -> Trial:
-        config = configure(parameters, self.config)[0]
-        trial = Trial(number, parameters, warm=config == self.config)
-        weights = self.released if trial.warm else encode(Network(config, self._seed(number)))
+        config = self._configure(parameters)[0]
+        trial = Trial(number, parameters, warm=config in self.trained)
+        weights = self.trained.get(config) or encode(Network(config, self._seed(number)))
         self.folder.save(trial, weights)
         return trial
 
@@ -168,12 +183,12 @@ class Search:
         return int(content_id(self.released, f"{self.plan.seed} {number}".encode())[:12], 16)
 
     def _recipe(self, trial: Trial) -> Recipe:
-        recipe = configure(trial.parameters, self.config)[1]
+        recipe = self._configure(trial.parameters)[1]
         limits = {"steps": self.plan.steps, "budget_s": None if self.plan.steps else 0.0}
         return replace(recipe, seed=self._seed(trial.number), **limits)  # type: ignore[arg-type]
 
     def _parameters(self, trial: Trial) -> dict[str, Any]:
-        config, recipe = configure(trial.parameters, self.config)
+        config, recipe = self._configure(trial.parameters)
         habits = {k: v for k, v in asdict(recipe).items() if k not in ("steps", "budget_s", "seed")}
         cost = {"multiply_adds": config.multiply_adds, "warm_start": trial.warm}
         return asdict(config) | habits | cost

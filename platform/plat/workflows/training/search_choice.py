@@ -1,6 +1,6 @@
 """Which configuration a search tries next, and what its parameters mean."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import fields, replace
 from typing import Any
 
@@ -34,13 +34,13 @@ DRAWS = 300
 
 
 def configure(
-    parameters: Mapping[str, Value], released: NetworkConfig
+    parameters: Mapping[str, Value], released: NetworkConfig, trained: Container[NetworkConfig] = ()
 ) -> tuple[NetworkConfig, Recipe]:
-    """What `parameters` leave out is as in the released network, and the recipe that suits it."""
+    """What `parameters` leave out is as in the released network. `trained` shapes learn slowly."""
     shape: dict[str, Any] = {k: v for k, v in parameters.items() if k in SHAPE}
     habits: dict[str, Any] = {k: v for k, v in parameters.items() if k in HABITS}
     config = replace(released, **shape)
-    if config == released:
+    if config in trained:
         habits.setdefault("learning_rate", FINE_TUNING_RATE)
     recipe = Recipe(budget_s=0.0, **habits)
     return config, replace(recipe, side_px=-(-recipe.side_px // config.grid_px) * config.grid_px)
@@ -66,6 +66,16 @@ def affordable(config: NetworkConfig, space: Space) -> bool:
     return space.max_multiply_adds is None or config.multiply_adds <= space.max_multiply_adds
 
 
+def offers(space: Space, config: NetworkConfig, released: NetworkConfig) -> bool:
+    """Whether a search of `space` could draw this shape."""
+
+    def allowed(name: str) -> bool:
+        choice, value = space.vary.get(name, [getattr(released, name)]), getattr(config, name)
+        return choice.low <= value <= choice.high if isinstance(choice, Range) else value in choice
+
+    return affordable(config, space) and all(map(allowed, SHAPE))
+
+
 def suggest(
     space: Space, past: Sequence[Trial], released: NetworkConfig, seed: int
 ) -> dict[str, Value]:
@@ -79,7 +89,8 @@ def suggest(
     for trial in past:
         # A pruned trial counts with the lower score at which it stopped.
         score = trial.last_db if trial.state == "finished" else trial.early_db
-        if trial.parameters and trial.state != "running" and score is not None:
+        drawn = trial.parameters.keys() == distributions.keys()
+        if drawn and trial.state != "running" and score is not None:
             known = {"params": trial.parameters, "distributions": distributions, "value": score}
             study.add_trial(optuna.trial.create_trial(**known))  # type: ignore[arg-type]
     for _ in range(DRAWS):
