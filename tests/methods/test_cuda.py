@@ -7,7 +7,7 @@ import pytest
 import torch
 from safetensors.torch import load, save
 
-from plat.methods import layers, training
+from plat.methods import layers
 from plat.methods.blind import noise_of
 from plat.methods.denoise import denoise
 from plat.methods.df_map import df_map
@@ -68,16 +68,6 @@ def test_pairs_have_the_cpus_skies():
 def trained(recipe, **options):
     network = Network(SMALL).cuda()
     return network, train(network, Pairs(device="cuda"), recipe, **options)
-
-
-def test_replayed_steps_learn_what_plain_ones_do(monkeypatch):
-    recipe = Recipe(30, optimiser="momentum", learning_rate=0.1, side_px=64)
-    replayed, _ = trained(recipe)
-    monkeypatch.setattr(training, "Replay", lambda work: work)
-    plain, _ = trained(recipe)
-
-    moved = (plain.kept.weight.cpu() - Network(SMALL).kept.weight).norm()
-    assert (replayed.kept.weight - plain.kept.weight).norm().cpu() < 0.02 * moved
 
 
 def test_a_resumed_run_ends_where_a_whole_one_does():

@@ -14,7 +14,6 @@ from torch.optim import Optimizer
 from plat.errors import PlatError, UsageError
 from plat.memory import reusing_memory
 from plat.methods.loss import denoising_loss
-from plat.methods.replay import Replay
 from plat.methods.soap import Soap
 
 State = dict[str, Tensor]
@@ -96,16 +95,6 @@ def train(
     rank, workers = (distributed.get_rank(), distributed.get_world_size()) if grouped else (0, 1)
     runner = nn.parallel.DistributedDataParallel(model) if workers > 1 else model
     device = next(model.parameters()).device
-
-    def gradients(batch: Any) -> Tensor:
-        model.zero_grad()
-        value = loss(runner, batch)
-        value.backward()
-        if recipe.clip:
-            nn.utils.clip_grad_norm_(model.parameters(), recipe.clip, foreach=True)
-        return value.detach()
-
-    learn = Replay(gradients) if device.type == "cuda" and workers == 1 else gradients
     share = slice(rank * recipe.batch, (rank + 1) * recipe.batch)
     began, first_step, pairs_s = time.monotonic(), step, 0.0
     losses: list[Tensor] = []
@@ -136,7 +125,12 @@ def train(
         asked = time.monotonic()
         batch = pairs.batch(Draw(recipe.seed, step, workers * recipe.batch, recipe.side_px, share))
         pairs_s += time.monotonic() - asked
-        losses.append(learn(batch))
+        model.zero_grad()
+        value = loss(runner, batch)
+        value.backward()
+        losses.append(value.detach())
+        if recipe.clip:
+            nn.utils.clip_grad_norm_(model.parameters(), recipe.clip, foreach=True)
         step += 1
         scale = min(step / WARM_UP_STEPS, 1) * (1 - fraction) if recipe.anneal else 1.0
         for optimiser in optimisers:
