@@ -66,13 +66,12 @@ def test_pairs_have_the_cpus_skies():
 
 
 def trained(recipe, **options):
-    network = Network(SMALL).cuda()
-    return network, train(network, Pairs(device="cuda"), recipe, **options)
+    return train(Network(SMALL).cuda(), Pairs(device="cuda"), recipe, **options)
 
 
 def test_a_resumed_run_ends_where_a_whole_one_does():
     recipe = Recipe(200, side_px=64)
-    _, whole = trained(recipe, reports=2)
-    _, half = trained(recipe, report=lambda _: True, reports=2)
-    _, resumed = trained(recipe, resume=load(save(half.state())), reports=2)
+    whole = trained(recipe, reports=2)
+    half = trained(recipe, report=lambda _: True, reports=2)
+    resumed = trained(recipe, resume=load(save(half.state())), reports=2)
     assert resumed.loss == pytest.approx(whole.loss, rel=0.02)

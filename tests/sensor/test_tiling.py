@@ -19,6 +19,7 @@ def test_a_plane_comes_back_from_its_tiles(down, across):
     surface = Surface(tile_means(plane.__getitem__, shape, 16), shape)
 
     np.testing.assert_allclose(surface[:], plane, atol=1e-3)
+    np.testing.assert_array_equal(surface.whole(), surface[:])
     np.testing.assert_array_equal(surface[5:9], surface[:][5:9])
     np.testing.assert_array_equal(surface.at(*sample_points(shape)), sample(surface[:]))
 

@@ -1,7 +1,7 @@
 """Squared error over each pixel's variance, with every scene counting alike in decibels."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import torch
 import torch.nn.functional as F
@@ -10,7 +10,8 @@ from torch import Tensor
 OUTLIER_SIGMAS = 4.0  # a dead pixel under a bright star must not own the gradient
 
 
-class Batch(NamedTuple):
+@dataclass(frozen=True)
+class Batch:
     """Images of (count, side, side), each in units of its dark's typical noise."""
 
     noisy: Tensor

@@ -71,7 +71,7 @@ class Pairs:
             noisy=torch.minimum(clean + photons + residual, headroom),
             floor=floor * misjudged,
             slope=slope * misjudged,
-            usable=usable.contiguous(),
+            usable=usable,
             profile=profile,
             clean=torch.minimum(clean, headroom.amax((1, 2), keepdim=True)),
             lift=lift * (contrast * self._flux_weight),

@@ -60,7 +60,7 @@ def measure_scatter(pixels: Pixels, usable: Pixels) -> Scatter:
     ratios = np.where(empty, variance / (typical + slope * np.maximum(levels - sky, 0)), 1)
     ratios = scipy.ndimage.median_filter(ratios, 3, mode="nearest")
     ratios = 1 + (ratios - 1) * np.clip(np.abs(np.log(ratios)) / 0.1 - 1, 0, 1)
-    floor = Surface((typical * ratios).astype(np.float32), pixels.shape, extrapolate=False)[:]
+    floor = Surface((typical * ratios).astype(np.float32), pixels.shape, extrapolate=False).whole()
     return Scatter(sky, np.maximum(floor, LEAST_VARIANCE), slope, quiet)
 
 

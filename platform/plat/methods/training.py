@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -58,7 +58,7 @@ class Draw:
 
 
 class Source(Protocol):
-    def batch(self, draw: Draw) -> Sequence[Tensor]:
+    def batch(self, draw: Draw) -> Any:
         """Return the same examples whenever the draw is the same."""
 
 
@@ -128,7 +128,6 @@ def train(
         model.zero_grad()
         value = loss(runner, batch)
         value.backward()
-        losses.append(value.detach())
         if recipe.clip:
             nn.utils.clip_grad_norm_(model.parameters(), recipe.clip, foreach=True)
         step += 1
@@ -137,6 +136,7 @@ def train(
             for group in optimiser.param_groups:
                 group["lr"] = recipe.learning_rate * scale
             optimiser.step()
+        losses.append(value.detach())
 
 
 def _fraction(recipe: Recipe, step: int, elapsed_s: float) -> float:

@@ -130,13 +130,9 @@ def _with_gain(
 ) -> tuple[NoisyImage, Gain, tuple[str, ...]]:
     character, gains, notices = calibration.character, [], set()
     level_error = max(character.level_scatter_adu, 0.2 * character.noise_adu)
-    unit_slope = np.broadcast_to(np.asarray(image.slope_adu, np.float32), image.pixels.shape)
     for index, (region, from_darks) in enumerate(calibration.gains):
-        area = region.slices
         gain = combine(from_darks, *flat_gains[index : index + 1])
-        part = NoisyImage(
-            image.pixels[area], image.floor_adu2[area], unit_slope[area], image.unusable[area]
-        )
+        part = image.part(region.slices)
         flattened = np.ndim(image.slope_adu) > 0
         sky = is_light and gain_from_sky(
             part, period_of(image.cfa), level_error, flattened=flattened

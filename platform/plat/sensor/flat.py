@@ -31,17 +31,16 @@ def master_flat(exposures: Callable[[], Iterable[NoisyImage]], row_order: RowOrd
     others, count = _mean_without_peak(exposures())
     signal, light, variance = (np.zeros_like(others) for _ in range(3))
     for image in exposures():
-        slope = np.broadcast_to(np.asarray(image.slope_adu, np.float32), others.shape)
         for band, level in _levels_by_band(image.pixels, image.cfa):
-            pixels = image.pixels[band]
-            own_variance = image.floor_adu2[band] + slope[band] * np.maximum(pixels, 0)
+            part = image.part(band)
+            own_variance = part.variance(part.pixels)
             limit = others[band] * level * (1 + SHAPE_CHANGE) + OUTLIER_SIGMAS * own_variance**0.5
-            kept = ~image.unusable[band] & ((pixels <= limit) | (count < 2))
-            signal[band] += kept * pixels
+            kept = ~part.unusable & ((part.pixels <= limit) | (count < 2))
+            signal[band] += kept * part.pixels
             light[band] += kept * level
             variance[band] += kept * own_variance
         cfa = image.cfa
-        del image, pixels, slope  # before the next is read
+        del image, part  # before the next is read
     response = np.divide(signal, light.clip(1e-20, out=light), out=light)
     for band, level in _levels_by_band(response, cfa):
         response[band] /= level

@@ -20,6 +20,13 @@ class NoisyImage:
     def variance(self, signal: Pixels) -> Pixels:
         return self.floor_adu2 + self.slope_adu * np.maximum(signal, 0)
 
+    def part(self, area: slice | tuple[slice, slice]) -> "NoisyImage":
+        """A view, with a slope for each pixel and no mosaic."""
+        slope = np.broadcast_to(np.asarray(self.slope_adu, np.float32), self.pixels.shape)
+        return NoisyImage(
+            self.pixels[area], self.floor_adu2[area], slope[area], self.unusable[area]
+        )
+
 
 @dataclass(frozen=True)
 class DarkResiduals:

@@ -14,10 +14,10 @@ SHORTEST_LINE = 32  # a shorter row or column does not average its pixels' noise
 def smooth_part(image: Pixels) -> Pixels:
     """Return the level and glow, without hot pixels."""
     rough = tile_medians(image, TILE)
-    rest = image - Surface(rough, image.shape)[:]
+    rest = image - Surface(rough, image.shape).whole()
     limit = 4 * sigma_of(sample(rest))
     finer = tile_means(lambda rows: rest[rows].clip(-limit, limit), image.shape, TILE)
-    return Surface(rough + finer, image.shape)[:]
+    return Surface(rough + finer, image.shape).whole()
 
 
 def own_part(image: Pixels, period: int = 2, out: Pixels | None = None) -> tuple[Pixels, Pixels]:

@@ -60,6 +60,11 @@ class Surface:
     def __getitem__(self, rows: slice) -> Pixels:
         return self._between(rows, slice(None), self._share[rows, None])
 
+    def whole(self) -> Pixels:
+        image = np.empty((len(self._share), self._wide.shape[1]), self._wide.dtype)
+        in_threads(lambda band: np.copyto(image[band], self[band]), row_bands(image.shape))
+        return image
+
     def at(self, rows: Pixels, columns: Pixels) -> Pixels:
         return self._between(rows, columns, self._share[rows])
 

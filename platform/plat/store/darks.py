@@ -41,28 +41,28 @@ class StoredDarks:
         return Converter(white, min(steps, default=None))
 
     def read(self, index: int, rows: slice = slice(None)) -> Pixels:
-        return self._block([index], rows)[0]
+        if not is_turned(self.frames[index].info, self.row_order):
+            return self._arrays[index][rows]
+        height = self.shape[0]
+        top, bottom, _ = rows.indices(height)
+        return self._arrays[index][height - bottom : height - top][::-1]
 
     def block(self, rows: slice) -> Pixels:
         """Return some rows of every frame, in the shape (frames, rows, columns)."""
-        return self._block(range(len(self.frames)), rows)
-
-    def _block(self, indices: Sequence[int], rows: slice) -> Pixels:
-        (height, width), arrays = self.shape, [self._arrays[index] for index in indices]
-        top, bottom, _ = rows.indices(height)
-        dtype = np.result_type(*(array.dtype for array in arrays))
-        block = np.empty((len(arrays), bottom - top, width), dtype)
-        for index, array, out in zip(indices, arrays, block, strict=True):
+        wanted = range(self.shape[0])[rows]
+        shape = len(self.frames), len(wanted), self.shape[1]
+        block = np.empty(shape, np.result_type(*(array.dtype for array in self._arrays)))
+        for index, out in enumerate(block):
             if is_turned(self.frames[index].info, self.row_order):
-                array.read_into(out[::-1], height - bottom)
+                out[:] = self.read(index, rows)
             else:
-                array.read_into(out, top)
+                self._arrays[index].read_into(out, wanted.start)
         return block
 
     def probe(self, index: int) -> Probe:
         frame = self.frames[index]
         thumbnail = np.array(frame.thumbnail)[:: -1 if is_turned(frame.info, self.row_order) else 1]
-        return Probe(self.read(index, window_rows(self.shape)), thumbnail)
+        return Probe(self.read(index, window_rows(self.shape)).copy(), thumbnail)
 
     def probes(self) -> list[Probe]:
         return in_threads(self.probe, range(len(self.frames)))

@@ -163,9 +163,10 @@ class Search:
 
     def _propose(self, number: int, past: Sequence[Trial]) -> dict[str, Value]:
         """New weights take hours to catch up, so trained networks are tried first."""
-        wide = decode(wide_weights()).config
-        if number == 1 and wide != self.config and offers(self.space, wide, self.config):
-            return asdict(wide)
+        if number == 1:
+            wide = decode(wide_weights()).config
+            if wide != self.config and offers(self.space, wide, self.config):
+                return asdict(wide)
         return suggest(self.space, past, self.config, self._seed(number) % 2**32) if number else {}
 
     def _configure(self, parameters: dict[str, Value]) -> tuple[NetworkConfig, Recipe]:
