@@ -104,6 +104,8 @@ class NoiseModel:
                 master[band] += shift
                 excess += shift
                 master_variance[band] *= np.where(ordinary, left(offsets), np.float32(1))
+            _round_off(variance[band])
+            _round_off(master_variance[band])
 
         in_threads(refine_band, row_bands(master.shape))
 
@@ -123,3 +125,10 @@ class NoiseModel:
             Quality.TELEGRAPH: np.greater(ratio, TELEGRAPH_RATIO),
         }
         return reduce(np.bitwise_or, (np.uint8(bit) * marked for bit, marked in marks.items()))
+
+
+def _round_off(variance: Pixels) -> None:
+    """Keep eight significant bits: the others are noise, and would triple the stored size."""
+    bits = variance.view(np.uint32)
+    bits += np.uint32(0x8000)
+    bits &= np.uint32(0xFFFF0000)

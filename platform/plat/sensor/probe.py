@@ -74,8 +74,13 @@ def peaks(window: Pixels) -> Pixels:
 
 def typical(rows: Sequence[Pixels] | Pixels) -> Pixels:
     """Return the lower median of up to five of the rows, which no cosmic ray reaches."""
-    chosen = evenly_spaced(len(rows), 5)
-    return np.sort([rows[index] for index in chosen], axis=0)[(len(chosen) - 1) // 2]
+    ordered: list[Pixels] = []
+    for index in evenly_spaced(len(rows), 5):  # NumPy is slow to sort so short an axis
+        row = rows[index]
+        for place, other in enumerate(ordered):
+            ordered[place], row = np.fmin(other, row), np.maximum(other, row)
+        ordered.append(row)
+    return ordered[(len(ordered) - 1) // 2]
 
 
 def hottest(excess: Pixels, count: int) -> Pixels:
@@ -84,14 +89,14 @@ def hottest(excess: Pixels, count: int) -> Pixels:
     return hot[np.argsort(-excess[hot], kind="stable")[:count]]
 
 
-def thermal_scales(excesses: Pixels) -> Pixels:
+def thermal_scales(excesses: Sequence[Pixels]) -> Pixels:
     """Return the strength of each dark's hot pixels, relative to the typical dark's."""
     reference = typical(excesses)
     hot = hottest(reference, 500)
     hot = hot[len(hot) // 20 :]  # the very hottest may saturate
     if len(hot) < 8:
         return np.ones(len(excesses))
-    ratios = excesses[:, hot] / reference[hot]
+    ratios = np.array([excess[hot] for excess in excesses]) / reference[hot]
     scales = np.median(ratios, axis=1)
     error = 1.85 * np.median(np.abs(ratios - scales[:, None])) / np.sqrt(len(hot))
     if scales.std() < 3 * error or error > 0.05:

@@ -119,7 +119,7 @@ def _uneven_light(probes: Sequence[Probe], _: FrameInfo) -> list[str | None]:
 
 
 def _warm_or_lit(probes: Sequence[Probe], info: FrameInfo) -> list[str | None]:
-    scales = thermal_scales(np.array([probe.excess for probe in probes]))
+    scales = thermal_scales([probe.excess for probe in probes])
     levels = np.array([probe.level_adu for probe in probes])
     variances = temporal_variances(probes)
     rises, noise = levels - np.median(levels), np.sqrt(np.median(variances))

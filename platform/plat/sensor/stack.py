@@ -49,7 +49,7 @@ def survey(probes: Sequence[Probe], step_adu: float) -> Survey:
     points = np.array([sample(window, 1 << 15) for window in windows], np.float32)
     reference = typical(points)
     shifts = np.array([clipped_moments(row - reference)[0] for row in points])
-    excesses = np.array([probe.excess for probe in probes])
+    excesses = [probe.excess for probe in probes]
     scales = thermal_scales(excesses)
     floor = float(np.median(temporal_variances(probes)))
     if np.isnan(floor):
@@ -147,10 +147,11 @@ def _at_one_temperature(darks: Pixels, run: Survey) -> Pixels:
     return darks
 
 
-def _rough_slope(excesses: Pixels, scales: Pixels, floor_adu2: float) -> float | None:
+def _rough_slope(excesses: Sequence[Pixels], scales: Pixels, floor_adu2: float) -> float | None:
     reference = typical(excesses)
     hot = hottest(reference, 500)
     if len(hot) < 8 or len(excesses) < 2:
         return None
-    scatter = np.var(excesses[:, hot] - scales[:, None] * reference[hot], axis=0, ddof=1)
+    strengths = np.array([excess[hot] for excess in excesses])
+    scatter = np.var(strengths - scales[:, None] * reference[hot], axis=0, ddof=1)
     return max(float(np.quantile((scatter - floor_adu2) / reference[hot], 0.7)), 0) or None

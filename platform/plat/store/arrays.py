@@ -19,7 +19,7 @@ from plat.sensor.frame import Pixels
 from plat.store.files import Location, content_id, staged, write_whole
 
 CHUNK_PIXELS = 1 << 20
-BLOSC: dict[str, Any] = {"compressor": "lz4", "shuffle": "shuffle", "numthreads": 1}
+BLOSC: dict[str, Any] = {"compressor": "lz4", "shuffle": "shuffle", "blocksize": 1 << 18}
 METADATA, SHARD = "zarr.json", "c.0.0"
 CHECKSUM_BYTES, INDEX_TYPE = 4, np.dtype("<u8")
 
@@ -37,7 +37,7 @@ def write_array(location: Location, pixels: Pixels) -> None:
         for top in range(0, len(pixels), rows):
             band = np.ascontiguousarray(pixels[top : top + rows], stored)
             band = np.pad(band, ((0, rows - len(band)), (0, 0))) if len(band) < rows else band
-            packed = bytes(blosc_encode(cast(bytes, band), 1, **BLOSC))
+            packed = bytes(blosc_encode(cast(bytes, band), 1, numthreads=1, **BLOSC))
             index.append((shard.tell(), shard.write(packed) + shard.write(_checksum(packed))))
         table = np.array(index, INDEX_TYPE).tobytes()
         shard.write(table + _checksum(table))
