@@ -4,13 +4,16 @@ The sky and the typical source are made grey. Afterwards every source gets its o
 what the network removed, as far as that stands out from the noise.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor
 
-from plat.methods.features import CELL_PX, LEVEL_REACH_PX, backdrop_of, weighted_sums
-from plat.methods.filters import blur, cell_sums, enlarge
+from plat.methods.features import CELL_PX, LEVEL_REACH_PX, backdrop_of
+from plat.methods.filters import blur, enlarge
+from plat.methods.pattern import Pattern
 from plat.methods.windows import in_windows
 
 COLOUR_REACH_PX = LEVEL_REACH_PX + 8 * CELL_PX
@@ -24,20 +27,23 @@ class Mosaic:
     """Images are (1, rows, columns). Maps of cells have a plane for each colour."""
 
     colours: Tensor  # each pixel's, numbered from zero
+    pattern_of: Callable[[Tensor], Pattern]  # a window of those
     sky_cells: Tensor  # each colour's sky, beyond the grey one
     grey_cells: Tensor
     balance: Tensor  # the typical source's colour, (colours, 1, 1)
 
     @classmethod
-    def of(cls, colours: Tensor, *images: Tensor, balance: Tensor | None = None) -> "Mosaic":
+    def of(cls, colours: Tensor, period: int, *images: Tensor, balance: Tensor | None) -> "Mosaic":
         """Without `balance`, it is measured here."""
         pixels, floor, slope, usable = images
         cell = colours[:, :6, :6]
         shares = (torch.bincount(cell.flatten().long()) / cell.numel())[:, None, None]
+        pattern_of = partial(Pattern.of, count=len(shares), period=period)
 
         def sums(_: Tensor, colours: Tensor, *images: Tensor) -> tuple[Tensor, ...]:
             pixels, floor, usable = images
-            return weighted_sums(pixels, floor, _masks(colours, len(shares)).mul_(usable))
+            pattern, precision = pattern_of(colours), usable / floor
+            return pattern.sums(precision), pattern.sums(precision.mul_(pixels))
 
         # A cell holds few pixels of one colour, so its mean has more photon noise.
         slope = slope[:, ::CELL_PX, ::CELL_PX] / shares
@@ -50,15 +56,15 @@ class Mosaic:
             balance = ((tints + 10) / (sources.shape[-1] + 10)).clamp(0.3, 3)
         # The grey image keeps what sky it can, so that its dark lanes have their own low noise.
         grey = (sky / balance).amin(0, keepdim=True)
-        return cls(colours, sky - grey * balance, grey, balance)
+        return cls(colours, pattern_of, sky - grey * balance, grey, balance)
 
     def to_grey(self, *images: Tensor) -> tuple[Tensor, ...]:
         """Return pixels, floor, slope and usable."""
 
         def stage(cells: Tensor, colours: Tensor, *images: Tensor) -> tuple[Tensor, ...]:
             pixels, floor, slope = images
-            masks = _masks(colours, len(cells))
-            sky, scale = _own(enlarge(cells, CELL_PX), masks), _own(1 / self.balance, masks)
+            pattern = self.pattern_of(colours)
+            sky, scale = pattern.spread(cells), pattern.own(1 / self.balance)
             grey = (pixels - sky).mul_(scale)
             return grey, floor.addcmul(slope, sky.clamp_(min=0)).mul_(scale**2), slope * scale
 
@@ -73,38 +79,25 @@ class Mosaic:
         self, sky: Tensor, grey_sky: Tensor, colours: Tensor, *images: Tensor
     ) -> tuple[Tensor]:
         smooth, noisy, floor, slope, usable = images
-        masks, sky_light = _masks(colours, len(sky)), enlarge(grey_sky, CELL_PX)
+        pattern, sky_light = self.pattern_of(colours), enlarge(grey_sky, CELL_PX)
         light = smooth - sky_light
-        weights = masks * (usable / floor.addcmul(slope, smooth.clamp(min=0)))
+        weight = usable / floor.addcmul(slope, smooth.clamp(min=0))
 
         def near(weighted: Tensor) -> Tensor:
             """Sum over each colour's pixels within about five pixels."""
-            return blur(cell_sums(weighted, CELL_PX)).mul_(4)
+            return blur(pattern.sums(weighted)).mul_(4)
 
         # Fit each colour's share of the light: first in the cores, then in the wings.
         wing = WING_SIGMAS / floor.addcmul(slope, sky_light.clamp_(min=0)).rsqrt_()
         result = smooth
-        for shape in light, torch.minimum(light, wing):
-            evidence = near(weights * shape.square()) + COLOUR_SPREAD**-2
-            overlap = near(weights * (noisy - result).mul_(shape))
-            result = result.addcmul(shape, _own(enlarge(overlap / evidence, CELL_PX), masks))
+        for shape in light, torch.minimum(light, wing, out=wing):
+            weighted = weight * shape
+            overlap = near((noisy - result).mul_(weighted))
+            evidence = near(weighted.mul_(shape)) + COLOUR_SPREAD**-2
+            result = pattern.spread(overlap / evidence).mul_(shape).add_(result)
         # What remains is light unlike the grey image, such as a nebula in one colour.
-        total = near(weights) + 1e-12
-        rest = near(weights.mul_(noisy - result)) / total
+        total = near(weight) + 1e-12
+        rest = near(weight.mul_(noisy - result)) / total
         rest *= (1 - SIGNIFICANT / (rest**2 * total * 16 / 9 + 1e-12)).clamp_(min=0)
-        beyond = _own(enlarge(sky + rest * self.balance, CELL_PX), masks)
-        return (beyond.addcmul_(result, _own(self.balance, masks)),)
-
-
-def _masks(colours: Tensor, count: int) -> Tensor:
-    numbers = torch.arange(count, device=colours.device).float()[:, None, None]
-    masks = numbers.new_empty(count, *colours.shape[1:])
-    return torch.eq(colours.float(), numbers, out=masks)  # far quicker than by way of booleans
-
-
-def _own(planes: Tensor, masks: Tensor) -> Tensor:
-    """Give each pixel the value for its own colour."""
-    own = planes[:1] * masks[:1]
-    for plane, mask in zip(planes[1:], masks[1:], strict=True):
-        own.addcmul_(plane, mask)
-    return own
+        beyond = pattern.spread(sky + rest * self.balance)
+        return (beyond.addcmul_(result, pattern.own(self.balance)),)

@@ -11,7 +11,7 @@ from plat.methods.network import Network
 from plat.methods.seeing import frame_profile
 from plat.methods.tiles import Area, tiles
 from plat.sensor.frame import LARGE_FRAME_PIXELS, Pixels
-from plat.sensor.mosaic import cell_of, cropped, repeated
+from plat.sensor.mosaic import cell_of, cropped, period_of, repeated
 from plat.sensor.noise import NoisyImage
 
 # A tile needs about 100 bytes a pixel, and a large frame's own planes leave less room for it.
@@ -40,7 +40,7 @@ def _denoise(network: Network, image: NoisyImage, device: str, tile_px: int) -> 
         if not image.cfa:
             return images, None
         colours = _colours(image.cfa, area, images[0].shape[1:]).to(device)
-        mosaic = Mosaic.of(colours, *images, balance=balance)
+        mosaic = Mosaic.of(colours, period_of(image.cfa), *images, balance=balance)
         return mosaic.to_grey(*images), mosaic
 
     top, left = (max(side - SAMPLE_PX, 0) // 2 for side in shape)

@@ -25,17 +25,12 @@ def backdrop(pixels: Tensor, floor: Tensor, slope: Tensor, usable: Tensor) -> Te
     """
     slope = slope[:, ::CELL_PX, ::CELL_PX]
 
-    def sums(_: Tensor, *images: Tensor) -> tuple[Tensor, ...]:
-        return weighted_sums(*images)
+    def sums(_: Tensor, pixels: Tensor, floor: Tensor, usable: Tensor) -> tuple[Tensor, ...]:
+        precision = usable / floor
+        return cell_sums(precision, CELL_PX), cell_sums(precision.mul_(pixels), CELL_PX)
 
     precision, total = in_windows(sums, 0, CELL_PX**2, slope, pixels, floor, usable)
     return torch.stack(backdrop_of(precision, total, slope), -1)
-
-
-def weighted_sums(pixels: Tensor, floor: Tensor, usable: Tensor) -> tuple[Tensor, ...]:
-    """Return each cell's precision, and its sum of pixels weighted by theirs."""
-    precision = usable / floor
-    return cell_sums(precision, CELL_PX), cell_sums(precision.mul_(pixels), CELL_PX)
 
 
 def backdrop_of(precision: Tensor, total: Tensor, slope: Tensor) -> tuple[Tensor, Tensor, Tensor]:
