@@ -254,6 +254,18 @@ def test_the_shell_completes_cameras_and_choices(observatory):
 
     assert offered("plat denoise --camera c") == ["cam"]
     assert offered("plat denoise --method m") == ["mlp", "mrf"]
+    assert offered("plat denoise --planes SCI,E") == ["SCI,ERR", "SCI,ERR,DQ"]
+    assert offered("plat evaluate --method m") == ["mean", "master", "mrf", "mlp"]
+    assert offered("plat study c") == ["calibration", "corpora", "comparison"]
+
+
+@pytest.mark.parametrize(("share", "notices"), [(1.0, 0), (0.5, 1)])
+def test_ingest_says_when_it_overrules_the_stated_gain(observatory, share, notices):
+    site = observatory(shape=(200, 256))
+
+    result = site.ingest(site.darks(10, e_per_adu=share * site.camera.e_per_adu))
+
+    assert sum("stated gain" in notice for notice in result.notices) == notices
 
 
 def test_expected_faults_give_a_short_message_and_no_output(observatory):

@@ -19,6 +19,7 @@ Release = Annotated[
     str | None,
     typer.Option(help="Use this release, not that of the setting with most darks.", metavar="ID"),
 ]
+METHODS = "previous, next, mean, convex, master, df-map, mrf, bm3d, thesis, mlp, all"
 COLUMNS = {
     "psnr_db": ("PSNR", ".2f"),
     "gain_db": ("gain dB", "+.2f"),
@@ -41,9 +42,9 @@ def evaluate(
     method: Annotated[
         list[str] | None,
         typer.Option(
-            help="Only these, with their variants: previous, next, mean, convex, master, df-map, "
-            "mrf, bm3d, thesis, mlp, or all. May be repeated.",
+            help=f"Only these, with their variants: {METHODS}. May be repeated.",
             metavar="NAME",
+            autocompletion=lambda: METHODS.split(", "),
         ),
     ] = None,
     release: Release = None,

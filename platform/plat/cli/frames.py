@@ -33,8 +33,14 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 Out = Annotated[str, typer.Option("--out", "-o", help="The folder for outputs.", metavar="DIR")]
+PLANE_SETS = "none", "SCI", "ERR", "DQ", "SCI,ERR", "SCI,DQ", "ERR,DQ", "SCI,ERR,DQ"
 Planes = Annotated[
-    str, typer.Option(help="The extensions to keep, or `none`.", metavar="SCI,ERR,DQ")
+    str,
+    typer.Option(
+        help="The extensions to keep, or `none`.",
+        metavar=PLANE_SETS[-1],
+        autocompletion=lambda: PLANE_SETS,
+    ),
 ]
 Dark = Annotated[str, one_of("master|mean|previous|next|convex", "The dark to subtract.")]
 Release = Annotated[

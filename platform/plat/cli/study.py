@@ -17,14 +17,16 @@ from plat.cli.options import (
     print_table,
 )
 
+STUDIES = (
+    "all, calibration, target, optimisers, architecture, corpora, noises, comparison, "
+    "statistics, mrf"
+)
+
 
 def study(
     names: Annotated[
         list[str],
-        typer.Argument(
-            help="all, or any of calibration, target, optimisers, architecture, corpora, noises, "
-            "comparison, statistics and mrf."
-        ),
+        typer.Argument(help=f"Any of {STUDIES}.", autocompletion=lambda: STUDIES.split(", ")),
     ],
     camera: CamerasOption = None,
     size: Annotated[

@@ -40,6 +40,13 @@ def combine(*gains: Gain | None) -> Gain:
     return Gain(float(value), float(weights.sum() ** -0.5), known[weights.argmax()].source)
 
 
+def overrules(gain: Gain, stated_e_per_adu: float, step_adu: int | None) -> bool:
+    """Whether a measurement clearly differs from a header's gain, of raw or of padded counts."""
+    ratios = gain.e_per_adu / stated_e_per_adu * np.array([1, step_adu or 1])
+    limit = max(3 * gain.relative_error, MEASURED)
+    return gain.relative_error < MEASURED and bool(np.abs(np.log(ratios)).min() > limit)
+
+
 def gain_from_hot_pixels(
     signal_adu: Pixels, variance_adu2: Pixels, floor_adu2: Pixels, freedom: int
 ) -> Gain | None:

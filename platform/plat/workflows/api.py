@@ -6,18 +6,19 @@ from functools import wraps
 from inspect import signature
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar, get_type_hints
+from typing import ParamSpec, TypeVar, Unpack, cast, get_type_hints
 
 from plat.errors import UsageError
 from plat.formats.header import Overrides
+from plat.sensor.blend import DarkMethod
 from plat.workflows.archive.files import process_files
 from plat.workflows.archive.manifest import Outcome
 from plat.workflows.duration import parse_duration_s
-from plat.workflows.frames.in_memory import Image, Model
+from plat.workflows.frames.in_memory import Facts, Image, Model
 from plat.workflows.frames.pipeline import Pipeline
-from plat.workflows.frames.recipe import Recipe
+from plat.workflows.frames.recipe import PLANES, Recipe
 from plat.workflows.ingest import camera as ingesting
-from plat.workflows.ingest import corpus
+from plat.workflows.ingest import corpus as corpora
 from plat.workflows.inputs import Paths
 from plat.workflows.training import train as training
 from plat.workflows.training.plan import Outcome as Trained
@@ -66,19 +67,39 @@ def ingest(
 @_checked
 def ingest_corpus(
     workspace: Workspace, paths: Paths | str | Path, name: str
-) -> corpus.IngestedCorpus:
+) -> corpora.IngestedCorpus:
     """Store clean images to train on."""
-    return corpus.ingest_corpus(workspace, _listed(paths), name)
+    return corpora.ingest_corpus(workspace, _listed(paths), name)
 
 
 @_checked
-def train(workspace: Workspace, camera: str, budget: str | float = "5m", **plan: Any) -> Trained:
-    """Train a camera's network, and release it if it passes the gate.
-
-    `plan` takes `corpus`, `trials`, `workers`, `device`, `seed` and `steps`.
-    """
-    outcomes = training.train(workspace, [camera], Plan(parse_duration_s(str(budget)), **plan))
+def train(
+    workspace: Workspace,
+    camera: str,
+    budget: str | float = "5m",
+    *,
+    corpus: str | None = None,
+    trials: int = 1,
+    workers: int = 1,
+    device: str = "auto",
+    seed: int = 0,
+    steps: int | None = None,
+) -> Trained:
+    """Train a camera's network, and release it if it passes the gate."""
+    plan = Plan(parse_duration_s(str(budget)), corpus, trials, workers, device, seed, steps)
+    outcomes = training.train(workspace, [camera], plan)
     return outcomes[0] if outcomes else Trained(camera)
+
+
+class FileOptions(Facts, total=False):
+    """The options that the commands `calibrate` and `denoise` share."""
+
+    planes: Sequence[str]
+    dark: str
+    device: str
+    release: str | None
+    compress: bool
+    dry_run: bool
 
 
 @_checked
@@ -87,9 +108,9 @@ def calibrate(
     paths: Paths | str | Path,
     camera: str,
     out: str | PathLike,
-    **options: Any,
+    **options: Unpack[FileOptions],
 ) -> list[Outcome]:
-    """Calibrate files into a folder. Takes the options of `denoise` that apply."""
+    """Calibrate files into a folder. A file that fails has that `status`, and stops no other."""
     return denoise(workspace, paths, camera, out, method=None, **options)
 
 
@@ -100,20 +121,24 @@ def denoise(
     camera: str | None,
     out: str | PathLike,
     *,
+    method: str | None = "mlp",
+    strength: float = 1.0,
+    planes: Sequence[str] = PLANES,
+    dark: str = "master",
+    device: str = "auto",
     release: str | None = None,
     compress: bool = False,
     dry_run: bool = False,
     exposure_s: float | None = None,
     temperature_c: float | None = None,
     date: datetime | None = None,
-    **recipe: Any,
 ) -> list[Outcome]:
     """Calibrate and denoise files into a folder; without a camera, they are already calibrated.
 
-    `recipe` takes `method`, `strength`, `planes`, `dark` and `device`. A file that fails has
-    that `status` in the result, and stops no other.
+    A file that fails has that `status` in the result, and stops no other.
     """
-    pipeline = Pipeline.of(workspace, camera, Recipe(**recipe), release)
+    recipe = Recipe(method, strength, planes, cast(DarkMethod, dark), device=device)
+    pipeline = Pipeline.of(workspace, camera, recipe, release)
     overrides = Overrides.of(None, exposure_s, temperature_c, date)
     return process_files(
         pipeline, _listed(paths), fspath(out), overrides, compress=compress, dry_run=dry_run

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any, Union
+from typing import TYPE_CHECKING, Any, TypedDict, Union, Unpack
 from warnings import warn
 
 import numpy as np
@@ -23,6 +23,14 @@ if TYPE_CHECKING:
 
 Data = Union[Pixels, "CCDData"]
 UNTRUSTED = Quality.SATURATED | Quality.NOT_FINITE | Quality.INTERPOLATED
+
+
+class Facts(TypedDict, total=False):
+    """What a header may lack."""
+
+    exposure_s: float | None
+    temperature_c: float | None
+    date: datetime | None
 
 
 @dataclass(frozen=True)
@@ -63,12 +71,12 @@ class Model:
         self._profile = self._workspace.profile(camera) if camera else Profile()
 
     def calibrate(
-        self, data: Data, header: Mapping[str, Any] | None = None, **options: Any
+        self, data: Data, header: Mapping[str, Any] | None = None, **facts: Unpack[Facts]
     ) -> Image:
-        """Takes the arguments of `denoise` that apply."""
+        """`header` and `facts` say which darks fit."""
         if not self._calibrator:
             raise PlatError("This model has no darks. Load it with a camera or a release.")
-        return self.denoise(data, header, method=None, **options)
+        return self.denoise(data, header, method=None, **facts)
 
     def denoise(
         self,

@@ -1,6 +1,6 @@
 """Darks, bias frames and flats into the store; then quality control, epochs and releases."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from plat.engines.dask_tasks import run_tasks
@@ -8,6 +8,7 @@ from plat.formats.header import Overrides
 from plat.memory import reusing_memory
 from plat.registry.release import Release
 from plat.sensor.epoch import ENOUGH_DARKS, Epoch
+from plat.sensor.gain import overrules
 from plat.store.files import Location
 from plat.store.library import FlatSet, Library, StoredFrame, in_date_order
 from plat.workflows.ingest.epochs import with_epochs
@@ -106,14 +107,24 @@ def update(
     known = {epoch.calibration for epoch in before.epochs} | {flat.flat for flat in before.flats}
     result.epochs = [epoch for epoch in library.epochs if epoch.calibration not in known]
     result.flats = [flat for flat in library.flats if flat.flat not in known]
-    for epoch in result.epochs:
-        if (clipped := library.by_id[epoch.darks[0]].zero_share) > MOST_CLIPPED:
-            result.notices.append(
-                f"{clipped:.0%} of the pixels of {epoch.setting.conditions} are clipped at zero, "
-                "so faint signal and its error will come out wrong. Raise the camera's offset."
+    result.notices += dict.fromkeys(_notices(library, result.epochs))
+
+
+def _notices(library: Library, epochs: Sequence[Epoch]) -> Iterator[str]:
+    for epoch in epochs:
+        dark, gain = library.by_id[epoch.darks[0]], library.gain(epoch)
+        if dark.zero_share > MOST_CLIPPED:
+            yield (
+                f"{dark.zero_share:.0%} of the pixels of {epoch.setting.conditions} are clipped at "
+                "zero, so faint signal and its error will be wrong. Raise the camera's offset."
             )
-    if few := [e.setting.conditions for e in result.epochs if len(e.darks) < ENOUGH_DARKS]:
-        result.notices.append(
+        if (stated := dark.info.e_per_adu) and overrules(gain, stated, dark.step_adu):
+            yield (
+                f"The stated gain of {stated:.3g} e-/ADU is not what the {gain.source} measure. "
+                "ERR uses the measured one."
+            )
+    if few := [e.setting.conditions for e in epochs if len(e.darks) < ENOUGH_DARKS]:
+        yield (
             f"Each pixel's noise is modelled, not measured, with fewer than {ENOUGH_DARKS} darks. "
             f"Take more of: {', '.join(dict.fromkeys(few))}."
         )
