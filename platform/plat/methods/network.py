@@ -115,6 +115,12 @@ class Network(nn.Module):
         tokens = self._mix(parts.pop(0), hints, 0)  # popped, so that they are freed once encoded
         return in_windows(self._correct, 0, side**2, tokens, *parts)[0]
 
+    def freeze_blocks(self) -> None:
+        """Keep what it knows of the sky. The first and last layers can still learn a camera."""
+        self.requires_grad_(False)
+        for layer in self.embed, self.kept, self.free:
+            layer.requires_grad_()
+
     def _embed(self, dtype: torch.dtype, *images: Tensor) -> tuple[Tensor, ...]:
         repaired, sigma, planes = features.describe(*images, dtype)  # type: ignore[call-arg, arg-type]
         patches = to_patches(planes, self.config.patch_px)

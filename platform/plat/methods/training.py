@@ -153,7 +153,8 @@ def _mean_of_ranks(value: float, device: torch.device) -> float:
 
 
 def _optimisers(model: nn.Module, recipe: Recipe) -> list[Optimizer]:
-    weights, rate, decay = list(model.parameters()), recipe.learning_rate, recipe.weight_decay
+    weights = [each for each in model.parameters() if each.requires_grad]
+    rate, decay = recipe.learning_rate, recipe.weight_decay
     match recipe.optimiser:
         case "soap":
             others = [each for each in weights if each.ndim != 2]

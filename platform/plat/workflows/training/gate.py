@@ -56,6 +56,8 @@ class Gate:
         outcome = search.runs.judged(training)
         search.folder.remove()
         log.info("%s: after %d steps, %s", self.camera, steps, outcome)
+        if not training.verdict.passed:
+            log.info("The released network stays in use. A longer budget or a corpus may beat it.")
         return Outcome(self.camera, tuple(releases))
 
     def admit(self, network: str, **facts: Any) -> tuple[Training, list[Release]]:

@@ -95,7 +95,7 @@ class Search:
             trial = self._create(FINAL, {})
         elif trial is None and (self.plan.steps or seconds > 1.5 * self.start_up_s):
             best = self._best()
-            trial = Trial(FINAL, best.parameters, best.warm)
+            trial = Trial(FINAL, best.parameters, best.warm, frozen=best.frozen)
             self.folder.save(trial, self.folder.weights(best.number))
         return (trial, seconds) if trial and trial.state == "running" else None
 
@@ -174,7 +174,9 @@ class Search:
 
     def _create(self, number: int, parameters: dict[str, Value]) -> Trial:
         config = self._configure(parameters)[0]
-        trial = Trial(number, parameters, warm=config in self.trained)
+        # On simulated sky alone, trained blocks would forget what survey fields have taught them.
+        warm = config in self.trained
+        trial = Trial(number, parameters, warm, frozen=warm and not self.plan.corpus)
         weights = self.trained.get(config) or encode(Network(config, self._seed(number)))
         self.folder.save(trial, weights)
         return trial

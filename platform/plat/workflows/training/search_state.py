@@ -26,6 +26,7 @@ class Trial:
     early_db: float | None = None  # on validation scenes, where it may be pruned
     last_db: float | None = None
     fault: str | None = None
+    frozen: bool = False  # whether its blocks stay as they are
     format: int = 1
 
 

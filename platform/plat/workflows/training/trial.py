@@ -51,6 +51,8 @@ class _Run:
     def __init__(self, task: Assignment, trial: Trial, darks: Sequence[DarkResiduals]) -> None:
         self.task, self.trial, self.darks = task, trial, darks
         self.network = decode(task.folder.weights(task.number)).to(task.device)
+        if trial.frozen:
+            self.network.freeze_blocks()
         self.leads = not distributed.is_initialized() or distributed.get_rank() == 0
         self.next_checkpoint = 0.0
 
