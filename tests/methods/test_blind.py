@@ -67,6 +67,75 @@ def test_resampled_noise_does_not_pass_for_stars(order):
     assert gain_db(truth + noise, truth) > 10
 
 
+def demosaiced(image):
+    red = colour_indices(BAYER, SHAPE) == colour_indices(BAYER, SHAPE)[0, 0]
+    return ndimage.convolve(image * red, np.outer([1, 2, 1], [1, 2, 1]) / 4, mode="mirror")
+
+
+def doubled(image):
+    return image[: SHAPE[0] // 2, : SHAPE[1] // 2].repeat(2, 0).repeat(2, 1)
+
+
+def turned(image):
+    return ndimage.rotate(image, 0.5, reshape=False, order=1, mode="reflect")
+
+
+def false_stars(noisy, truth, sigma):
+    error = (denoise(BASE, noise_of(noisy)) - truth) / sigma
+    peaks = (error == ndimage.maximum_filter(error, 5)) & (error > 1)
+    return np.count_nonzero(peaks & (ndimage.maximum_filter(truth, 7) < np.median(truth) + 3))
+
+
+@pytest.mark.parametrize("resampled", [demosaiced, doubled, turned])
+@pytest.mark.parametrize("stale_pattern", [None, BAYER])
+def test_interpolated_pixels_get_a_true_error_and_no_new_stars(resampled, stale_pattern):
+    truth, noise = resampled(TRUTH + 500), resampled(NOISE)
+    image = noise_of(truth + noise, cfa=stale_pattern)
+    assert image.correlation and not image.cfa
+    assert np.std(noise / image.floor_adu2**0.5) == pytest.approx(1, abs=0.08)
+    assert false_stars(truth + noise, truth, noise.std()) <= 2
+
+
+def test_a_shallow_strip_of_a_stack_gets_no_band_of_stars():
+    depth = np.where(np.arange(SHAPE[0]) > 200, 2.5, 1.0)[:, None]
+    assert false_stars(TRUTH + NOISE * depth, TRUTH, 10 * depth) <= 1
+
+
+@pytest.mark.parametrize("resampled", [np.asarray, turned])
+def test_a_thin_border_of_zeros_leaves_the_sky_beside_it_clean(resampled):
+    truth, pixels = resampled(TRUTH + 500), resampled(TRUTH + 500 + NOISE)
+    pixels[:3], pixels[:, -1] = 0, 0
+    image = noise_of(pixels)
+    denoised = denoise(BASE, image)
+    assert (image.unusable == (pixels == 0)).all() and not denoised[pixels == 0].any()
+    assert np.median(np.abs(denoised - truth)[3:8]) < 2
+
+
+@pytest.mark.parametrize("fwhm_px", [1.6, 2.5])
+def test_a_crowd_of_stars_does_not_pass_for_noise(fwhm_px):
+    rng, count = np.random.default_rng(0), 8000
+    peaks = np.minimum(30 / rng.random(count), 1e5)
+    truth = 200 + draw_stars(SHAPE, rng.uniform(0, SHAPE, (count, 2)), peaks, Psf(fwhm_px, 8))
+    pixels = rng.poisson(truth)
+    measured, stated = noise_of(pixels), noise_of(pixels, truth)
+    assert np.mean((denoise(BASE, measured) - truth) ** 2 / truth) < 1
+    assert sigma_ratio(measured, truth) < 1.3 and "hide its noise" in measured.notices[0]
+    np.testing.assert_allclose(stated.floor_adu2, truth, rtol=1e-4)
+
+
+def test_a_variance_plane_that_the_sky_contradicts_is_rescaled_with_a_notice():
+    image = noise_of(TRUTH + NOISE, VARIANCE / 3)
+    assert sigma_ratio(image, VARIANCE) == pytest.approx(1, abs=0.03)
+    assert "times the stated variance" in image.notices[0]
+
+
+def test_a_mosaic_is_recognised_without_its_pattern():
+    scale = np.array([0.5, 1.0, 0.7])[colour_indices(BAYER, SHAPE)]
+    truth = (TRUTH + 1000) * scale
+    assert "mosaic" in noise_of(truth + NOISE).notices[0]
+    assert gain_db(truth + NOISE, truth) > gain_db(truth + NOISE, truth, cfa=BAYER) - 1
+
+
 def test_each_colour_of_a_mosaic_has_its_own_sky_and_noise():
     scale = np.array([0.5, 1.0, 2.0])[colour_indices(BAYER, SHAPE)]
     truth = (TRUTH + 1000) * scale
@@ -80,7 +149,7 @@ def test_lost_pixels_are_filled_and_an_empty_border_stays_empty():
     pixels[:40], pixels[100:110, 100:110] = 0, np.nan
     image = noise_of(pixels)
     denoised = denoise(BASE, image)
-    assert (image.unusable == np.isnan(pixels)).all()
+    assert (image.unusable == (np.isnan(pixels) | (pixels == 0))).all()
     assert (denoised[:40] == 0).all() and np.isfinite(denoised).all()
     assert np.median(np.abs(denoised - TRUTH - 500)[40:43]) < 3
 
@@ -100,3 +169,20 @@ def test_bright_stars_on_a_small_mosaic_do_not_pass_for_noise():
     pixels = truth + rng.normal(size=shape) * variance**0.5
     np.testing.assert_allclose(noise_of(pixels, variance, BAYER).floor_adu2, variance, rtol=1e-4)
     assert sigma_ratio(noise_of(pixels, cfa=BAYER), variance) < 1.6
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_whatever_was_done_to_an_image_the_correction_stays_within_its_noise(seed):
+    rng = np.random.default_rng(seed)
+    steps = [demosaiced, doubled, turned, np.round, np.arcsinh, lambda image: image.clip(0, 30)]
+    steps += [lambda image: ndimage.gaussian_filter(image, 2), lambda image: image * (image > 5)]
+    pixels = TRUTH + NOISE * rng.choice([0.03, 1])
+    for step in rng.choice(steps, 2):
+        pixels = step(pixels)
+    pixels = pixels[: rng.integers(2, 257), : rng.integers(2, 257)]
+
+    image = noise_of(pixels, cfa=rng.choice([None, None, BAYER]))
+    removed = pixels - denoise(BASE, image)
+
+    assert np.isfinite(image.floor_adu2).all() and (image.floor_adu2 > 0).all()
+    assert removed.std() <= 1.5 * pixels.std() + 1e-3

@@ -213,6 +213,32 @@ def test_calibrated_frames_need_no_darks(workspace, tmp_path):
         assert hdus[0].data.std() < 0.007
 
 
+@pytest.mark.parametrize(
+    ("name", "cards", "good", "bad"),
+    [("MASK", {}, 0, 1), ("DQ", {}, 0, 256), ("MASK", {"MP_BAD": 0, "MP_SAT": 1}, 32, 34)],
+)
+def test_a_calibrated_frame_s_mask_reaches_dq(workspace, tmp_path, name, cards, good, bad):
+    image = np.random.default_rng(0).normal(0, 1, (64, 64)).astype(np.float32)
+    mask = np.where(image > 2, bad, good).astype(np.int16)
+    planes = [fits.PrimaryHDU(image), fits.ImageHDU(mask, fits.Header(cards), name)]
+    fits.HDUList(planes).writeto(tmp_path / "survey.fits")
+
+    plat.denoise(workspace, tmp_path / "survey.fits", None, tmp_path / "out")
+
+    assert (fits.getdata(tmp_path / "out/survey.fits", "DQ") == 32 * (image > 2)).all()
+
+
+def test_ccddata_with_a_history_can_be_written(site, tmp_path):
+    ccd = CCDData.read(site.light(), unit="adu")
+    ccd.meta.extend([("HISTORY", "one"), ("HISTORY", "two"), ("HIERARCH FOCUS POSITION", 1.5)])
+
+    plat.load(site.workspace, "cam").calibrate(ccd).to_ccddata().write(tmp_path / "ccd.fits")
+
+    header = fits.getheader(tmp_path / "ccd.fits")
+    assert (list(header["HISTORY"]), header["FOCUS POSITION"]) == (["one", "two"], 1.5)
+    assert "PLATREL" in header and "PLATREL" not in ccd.meta
+
+
 def test_plat_s_own_output_keeps_its_error_and_flags_when_denoised_later(site, tmp_path):
     first = site.calibrated(light := site.light(sky=np.linspace(50, 70_000, 128)))
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from plat.formats.cards import COMMENTARY, STORAGE, Header
 from plat.formats.hdus import FitsFile, Hdu
-from plat.formats.keywords import OTHER_PLANES, VARIANCE_POWERS
+from plat.formats.keywords import BAD_BIT_KEYWORDS, MASK_PLANES, OTHER_PLANES, VARIANCE_POWERS
 from plat.formats.stack import CutShort, NotAFrame, Stack
 from plat.formats.unpack import Content
 from plat.formats.wcs import WCS
-from plat.sensor.frame import Pixels
+from plat.sensor.frame import Pixels, Quality
 
 
 def open_fits(content: Content, resources: ExitStack) -> list[Stack]:
@@ -33,8 +33,9 @@ def open_fits(content: Content, resources: ExitStack) -> list[Stack]:
     stacks = []
     for image in images:
         uncertainty = _uncertainty_of(image, images, arrays)
-        own = (hdu for hdu in arrays if "PLATSRC" in primary.header and _name(hdu) == "DQ")
-        flags = [hdu for hdu in own if hdu.header.get("EXTVER") == image.header.get("EXTVER")]
+        masks = [hdu for hdu in arrays if _words(hdu) & MASK_PLANES]
+        mask = next(iter(_companions(image, images, masks)), None)
+        is_own = "PLATSRC" in primary.header
         stack = Stack(
             _inherited(image, primary),
             image.shape,
@@ -43,7 +44,7 @@ def open_fits(content: Content, resources: ExitStack) -> list[Stack]:
             colours=None if image.axes[-3:-2] == (3,) else False,
             name=str(image.header.get("PLATCHIP") or _label(image)),
             read_variance=partial(_variance, file, uncertainty) if uncertainty else None,
-            read_quality=partial(file.read, flags[0]) if flags else None,
+            read_quality=partial(_quality, file, mask, is_own) if mask else None,
         )
         stacks.append(stack)
     return stacks
@@ -84,19 +85,37 @@ def _power(hdu: Hdu) -> int | None:
 
 
 def _uncertainty_of(image: Hdu, images: list[Hdu], arrays: list[Hdu]) -> Hdu | None:
-    candidates = [hdu for hdu in arrays if hdu.axes == image.axes and _power(hdu)]
-    versions = [other.header.get("EXTVER") for other in images]
-    version = image.header.get("EXTVER")
-    if len(images) > 1 and version is not None and versions.count(version) == 1:
-        candidates = [hdu for hdu in candidates if hdu.header.get("EXTVER") == version]
-    elif len(images) > 1:
-        if images[-1].index < min((hdu.index for hdu in candidates), default=0):
-            in_turn = len(candidates) == len(images)  # all images first, then all their planes
-            return candidates[images.index(image)] if in_turn else None
-        until = min((other.index for other in images if other.index > image.index), default=np.inf)
-        candidates = [hdu for hdu in candidates if image.index < hdu.index < until]
+    candidates = _companions(image, images, [hdu for hdu in arrays if _power(hdu)])
     # A weight may be in any scale, so an error or a variance goes first.
     return min(candidates, key=lambda hdu: (_power(hdu) == -1, len(_name(hdu))), default=None)
+
+
+def _companions(image: Hdu, images: list[Hdu], planes: list[Hdu]) -> list[Hdu]:
+    """Return those of `planes` that belong to `image`, by their version or else their place."""
+    candidates = [hdu for hdu in planes if hdu.axes == image.axes]
+    versions = [other.header.get("EXTVER") for other in images]
+    version = image.header.get("EXTVER")
+    if len(images) == 1:
+        return candidates
+    if version is not None and versions.count(version) == 1:
+        return [hdu for hdu in candidates if hdu.header.get("EXTVER") == version]
+    if images[-1].index < min((hdu.index for hdu in candidates), default=0):
+        in_turn = len(candidates) == len(images)  # all images first, then all their planes
+        return [candidates[images.index(image)]] if in_turn else []
+    until = min((other.index for other in images if other.index > image.index), default=np.inf)
+    return [hdu for hdu in candidates if image.index < hdu.index < until]
+
+
+def _quality(file: FitsFile, hdu: Hdu, is_own: bool, plane: int) -> Pixels:
+    """Other programs' bits mean other things, so all that they flag counts as lost."""
+    flags = file.read(hdu, plane)
+    if is_own:
+        return flags.astype(np.uint8)
+    bad = flags != 0
+    if "MP_BAD" in hdu.header:  # Rubin's masks name their bits, and also flag each detection
+        bits = {hdu.header.get(keyword) for keyword in BAD_BIT_KEYWORDS}
+        bad = flags.astype(np.int64) & sum(1 << bit for bit in range(32) if bit in bits) != 0
+    return bad * np.uint8(Quality.NOT_FINITE)
 
 
 def _variance(file: FitsFile, hdu: Hdu, plane: int) -> Pixels:

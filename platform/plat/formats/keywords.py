@@ -60,7 +60,8 @@ VARIANCE_POWERS = {
     **dict.fromkeys(["VAR", "VARIANCE", "VARIANCEUNCERTAINTY"], 1),
     **dict.fromkeys(["IVAR", "INVVAR", "WHT", "WGT", "WEIGHT", "WEIGHTS", "INVERSEVARIANCE"], -1),
 }
-OTHER_PLANES = frozenset(
-    {"DQ", "MASK", "MSK", "BPM", "FLAG", "FLAGS", "QUALITY", "CON", "CTX", "PSF", "WCSDVARR"}
-    | {"THUMBNAIL", "PREVIEW", "REJECTION", "DENOISED"}
-)
+MASK_PLANES = frozenset({"DQ", "MASK", "MSK", "BPM", "FLAG", "FLAGS", "QUALITY"})
+OTHER_PLANES = MASK_PLANES | {
+    *("CON", "CTX", "PSF", "WCSDVARR", "THUMBNAIL", "PREVIEW", "REJECTION", "DENOISED")
+}
+BAD_BIT_KEYWORDS = ("MP_BAD", "MP_SAT", "MP_INTRP", "MP_CR", "MP_NO_DATA")

@@ -71,7 +71,7 @@ class Source:
             return stack.read_variance(plane) if stack.read_variance else None
 
     def quality(self, index: int) -> Pixels | None:
-        """The DQ plane of one of plat's own outputs."""
+        """From the file's mask or DQ plane, in plat's bits."""
         stack, plane = self._planes[index]
         with faults_named(self.path):
             return stack.read_quality(plane) if stack.read_quality else None

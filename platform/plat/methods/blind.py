@@ -1,24 +1,26 @@
 """The noise of a frame that has no darks: a survey image, or a stack."""
 
-import logging
 from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy  # its parts load on first use, which a camera's frames never make
 
-from plat.methods.correlation import Correlation
+from plat.methods.grain import Correlation, Grain
+from plat.methods.layout import blank_of, mosaic_of
 from plat.methods.scatter import measure_scatter
+from plat.methods.stated_noise import misstatement, split
 from plat.sensor.frame import Pixels
 from plat.sensor.mosaic import period_of, phases
 from plat.sensor.noise import NoisyImage
 from plat.sensor.repair import fill_in
 
-log = logging.getLogger("plat")
-# The measured variance over the stated one. Fine structure passes for noise, but never hides it.
-CREDIBLE = (0.6, 4.0)
-ENOUGH_SKY = 20_000  # pixels; with fewer, only a gross error is believed
-GROSS = 100
-BLANK_PX = 7
+BLENDED_SIGMAS = 5
+BRIDGE_PX = 9
+HIDDEN = (
+    "stars or detail hide its noise, so only the finest grain is removed, and ERR may be far too "
+    "low. Give it a variance plane, or denoise the raw frames with --camera."
+)
+UNSTATED_MOSAIC = "it states no BAYERPAT but looks like a colour mosaic, and is denoised as one."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,101 +30,102 @@ class BlindImage(NoisyImage):
     plain: NoisyImage  # less its sky, over `unit`, and with the photon noise as a slope
     unit: float
     correlation: Correlation | None
+    kept: Pixels  # True where it stays as it is, such as on a stack's empty border
+    notices: tuple[str, ...]
 
     def white(self) -> NoisyImage:
         if not self.correlation:
             return self.plain
-        plain, growth = self.plain, self.correlation.growth
+        plain, share = self.plain, self.correlation.share
         return replace(
             plain,
-            pixels=self.correlation.whiten(plain.pixels),
-            floor_adu2=plain.floor_adu2 * growth,
-            slope_adu=plain.slope_adu * growth,
+            pixels=self.correlation.whiten(_bridged(plain)),
+            floor_adu2=plain.floor_adu2 / share,
+            slope_adu=plain.slope_adu / share,
         )
 
     def less(self, noise: Pixels) -> Pixels:
-        """Take off the noise that was found in `white()`. A stack's empty border stays empty."""
+        """Take off the noise that was found in `white()`."""
         noise = self.correlation.recolour(noise) if self.correlation else noise
-        noise[self.plain.unusable & ~self.unusable] = 0
+        noise[self.kept] = 0
         return self.pixels - noise * np.float32(self.unit)
 
 
 def noise_of(pixels: Pixels, variance: Pixels | None = None, cfa: str | None = None) -> BlindImage:
     """Take the noise from `variance`, scaled if it holds only relative weights, or measure it.
 
-    Pixels that are not finite, or whose variance is not finite and positive, are unusable.
+    Pixels that are not finite, or whose variance is not finite and positive, are unusable. So are
+    the zeros of a border.
     """
-    period, pixels = period_of(cfa), pixels.astype(np.float32)
-    lost = unusable = ~np.isfinite(pixels)
+    pixels = pixels.astype(np.float32)
+    lost, blank = ~np.isfinite(pixels), blank_of(pixels)
+    unusable = lost | blank
     if variance is not None:
         stated = np.isfinite(variance) & (variance > 0)
-        variance, unusable = (variance, lost | ~stated) if stated.any() else (None, lost)
-    fill_in(pixels, lost, period)
-    ignored = unusable | _blank(pixels)
+        variance, unusable = (variance, unusable | ~stated) if stated.any() else (None, unusable)
     # Some surveys' units are so small that their squares vanish in single precision.
-    unit = float(np.abs(np.diff(pixels[::7].ravel(), append=pixels[0, 0])).mean(dtype=float)) or 1.0
-    plain = pixels / np.float32(unit)
-    floor, slopes, correlation = np.empty_like(plain), [], None
-    for phase in phases(period):
-        if not plain[phase].size:
-            continue
-        scatter = measure_scatter(plain[phase], ~ignored[phase])
-        correlation = None if cfa else Correlation.of(scatter.quiet_blocks)
-        response = correlation.seen if correlation else 1.0
-        plain[phase] -= scatter.sky
-        floor[phase] = scatter.floor / response
-        slopes.append(scatter.slope / response)
-    plain[ignored & ~lost] = 0
-    slope = min(filter(None, slopes), default=0.0)  # each is an upper bound
+    steps = np.abs(np.diff(pixels[::7][~unusable[::7]].astype(np.float64)))
+    unit = float(steps.sum() / max(len(steps), 1)) or 1.0
+    mosaic = mosaic_of(pixels / np.float32(unit), ~unusable, cfa)
+    notices = [UNSTATED_MOSAIC] if mosaic and not cfa else []
+    fill_in(pixels, lost, period_of(mosaic))
+    plain, grains = _measured(pixels / np.float32(unit), unusable, blank, mosaic)
+    hidden, kept = any(grain.hidden for grain in grains), plain.unusable & ~lost
+    plain.pixels[kept] = 0
     if variance is None:
-        total = floor + np.float32(slope) * np.maximum(plain - np.sqrt(floor), 0)
+        total = plain.variance(plain.pixels - np.sqrt(plain.floor_adu2))
+        notices += [HIDDEN] * hidden
     else:
-        total = _scaled((variance / np.float64(unit) ** 2), floor, plain, ignored)
-        floor, slope = _split(total, plain, ignored)
+        total = variance / np.float64(unit) ** 2
+        if (ratio := misstatement(total, plain, hidden=hidden)) != 1:
+            notices.append(
+                f"its sky has {ratio:.2g} times the stated variance; ERR follows the sky."
+            )
+        total = np.where(plain.unusable, plain.floor_adu2, total * ratio)
+        total = total.clip(1e-20, 1e20).astype(np.float32)
+        floor, slope = split(total, plain.pixels, plain.unusable)
+        plain = replace(plain, floor_adu2=floor, slope_adu=slope)
     precise = np.float32 if 1e-12 < unit < 1e12 else np.float64
     return BlindImage(
         pixels,
         total * precise(unit**2),
         0.0,
         unusable,
-        cfa,
-        plain=NoisyImage(plain, floor, slope, ignored, cfa),
+        mosaic,
+        plain=plain,
         unit=unit,
-        correlation=correlation,
+        correlation=grains[0].correlation if grains and not mosaic else None,
+        kept=kept,
+        notices=tuple(notices),
     )
 
 
-def _blank(pixels: Pixels) -> Pixels:
-    """Find the zeros with which registration fills a border."""
-    zero = pixels == 0
-    if np.count_nonzero(zero) < BLANK_PX**2:
-        return np.zeros_like(zero)
-    return scipy.ndimage.maximum_filter(scipy.ndimage.minimum_filter(zero, BLANK_PX), BLANK_PX)
+def _measured(
+    pixels: Pixels, unusable: Pixels, blank: Pixels, cfa: str | None
+) -> tuple[NoisyImage, list[Grain]]:
+    """Take each colour's sky off in place. Return the image with its noise, and the grains."""
+    # Registration blends a border's zeros into the pixels beside them.
+    rim = scipy.ndimage.maximum_filter(blank, 3) if blank.any() else blank
+    floor, usable, slopes, grains = np.empty_like(pixels), ~(unusable | rim), [], []
+    for phase in phases(period_of(cfa)):
+        if pixels[phase].size:
+            grains.append(Grain.of(pixels[phase], usable[phase]))
+            scatter = measure_scatter(pixels[phase], usable[phase], grains[-1])
+            pixels[phase] -= scatter.sky
+            floor[phase] = scatter.floor
+            slopes.append(scatter.slope)
+    ignored = unusable.copy()
+    ignored[rim] |= pixels[rim] < -BLENDED_SIGMAS * np.sqrt(floor[rim])
+    slope = min(filter(None, slopes), default=0.0)  # each is an upper bound
+    return NoisyImage(pixels, floor, slope, ignored, cfa), list(filter(None, grains))
 
 
-def _scaled(stated: Pixels, measured: Pixels, plain: Pixels, ignored: Pixels) -> Pixels:
-    sky = ~ignored & (plain**2 < 9 * measured)
-    sky = sky if sky.any() else ~ignored
-    if not sky.any():
-        return measured
-    ratio = float(np.median(measured[sky][::5] / stated[sky][::5]))
-    low, high = CREDIBLE if np.count_nonzero(sky) >= ENOUGH_SKY else (1 / GROSS, GROSS)
-    if low < ratio < high:
-        ratio = 1.0
-    else:
-        log.info("the sky has %.3g times the stated variance, so that is taken as relative.", ratio)
-    return np.where(ignored, measured, stated * ratio).clip(1e-20, 1e20).astype(np.float32)
-
-
-def _split(total: Pixels, plain: Pixels, ignored: Pixels) -> tuple[Pixels, float]:
-    """Part a variance into floor and slope. Left in the floor, a star would pass for hot pixels."""
-    rise, step = (np.diff(each, axis=1) for each in (total, plain))
-    steep = (step**2 > 100 * np.median(total[::7])) & ~(ignored[:, 1:] | ignored[:, :-1])
-    slope = max(float(np.median(rise[steep] / step[steep])), 0) if steep.sum() > 20 else 0.0
-    if not slope:
-        return total, 0.0
-    floor = total - np.float32(slope) * plain
-    # On a bright star the difference is mostly error, so there the sky's own floor serves.
-    typical = np.median(floor[::7])
-    floor = np.where(slope * plain > 2 * typical, typical, floor)
-    return np.maximum(floor, np.minimum(total, typical) / 4), slope
+def _bridged(image: NoisyImage) -> Pixels:
+    """Carry the sky a little way into gaps, whose edges would ring when whitened."""
+    if not image.unusable.any():
+        return image.pixels
+    sound = np.float32(~image.unusable)
+    total, weight = (
+        scipy.ndimage.uniform_filter(x, BRIDGE_PX) for x in (image.pixels * sound, sound)
+    )
+    return np.where(image.unusable, total / np.maximum(weight, 0.01), image.pixels)

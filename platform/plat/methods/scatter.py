@@ -6,80 +6,108 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
+from plat.methods.grain import Grain
 from plat.sensor.frame import Pixels
+from plat.sensor.robust import MEDIAN_SQUARE
 from plat.sensor.tiling import Surface
 
 BLOCK_PX = 32
-MOST_QUIET_BLOCKS = 1024
 FEWEST_SAMPLES = 150
 LEAST_VARIANCE = 1e-10
+STEP = 1.6  # between neighbouring blocks, this ratio of variances is an edge of a stack
 
 
 @dataclass(frozen=True)
 class Scatter:
-    """If the noise is white, its variance is `floor + slope * (signal - sky)`."""
+    """A pixel's variance is `floor + slope * (signal - sky)`."""
 
     sky: float
     floor: Pixels
     slope: float
-    quiet_blocks: Pixels  # whole blocks of nearly empty sky
 
 
-def measure_scatter(pixels: Pixels, usable: Pixels) -> Scatter:
+def measure_scatter(pixels: Pixels, usable: Pixels, grain: Grain | None) -> Scatter:
     """Each estimate errs low where the image has structure, since too much would blur it."""
-    nothing = Scatter(0.0, np.full_like(pixels, LEAST_VARIANCE), 0.0, np.empty((0, 1, 1)))
-    if min(pixels.shape) < 4:
-        return nothing
-    squares = curvature_squares(pixels)
-    inner = pixels[1:-1, 1:-1]
-    whole = (
-        scipy.ndimage.minimum_filter(usable, 3)[1:-1, 1:-1] if not usable.all() else usable[2:, 2:]
+    if grain and grain.hidden:
+        return _even(pixels, float(np.median(pixels[grain.centres])), grain.variance)
+    if not (fine := _Blocks.of(pixels, usable, BLOCK_PX)):
+        return _even(pixels, 0.0, 0.0)
+    slope = _slope(pixels, fine)
+    if not grain or not grain.correlation:
+        return Scatter(fine.sky, fine.typical * fine.depth(slope, pixels.shape), slope)
+    # What resampling leaves of the finest grain changes across a frame; the coarser is steadier.
+    coarse = _Blocks.of(_binned(pixels), _binned(usable) == 1, BLOCK_PX // 2)
+    blocks, per_variance = coarse or fine, slope / fine.typical
+    floor = blocks.depth(per_variance * blocks.typical, pixels.shape)
+    typical = grain.variance / float(np.median(floor[grain.centres]))
+    return Scatter(fine.sky, floor * np.float32(typical), per_variance * typical)
+
+
+def _even(pixels: Pixels, sky: float, variance: float) -> Scatter:
+    return Scatter(sky, np.full_like(pixels, max(variance, LEAST_VARIANCE)), 0.0)
+
+
+def _binned(image: Pixels) -> Pixels:
+    rows, columns = (length // 2 for length in image.shape)
+    return image[: 2 * rows, : 2 * columns].reshape(rows, 2, columns, 2).mean((1, 3), np.float32)
+
+
+@dataclass(frozen=True)
+class _Blocks:
+    """The level of each block of an image, and the variance that its noise would have if white."""
+
+    squares: Pixels  # these two lack the image's outermost pixels
+    whole: Pixels
+    levels: Pixels
+    variance: Pixels  # zero where unknown
+    sky: float
+    typical: float
+
+    @classmethod
+    def of(cls, pixels: Pixels, usable: Pixels, side: int) -> "_Blocks | None":
+        if min(pixels.shape) < 4:
+            return None
+        # Second differences along both axes pass little but noise.
+        squares = np.diff(np.diff(pixels, 2, axis=0), 2, axis=1) ** 2 / 36
+        whole = (usable if usable.all() else scipy.ndimage.minimum_filter(usable, 3))[1:-1, 1:-1]
+        valid = _blocks(whole, side)
+        variance = _clipped_mean(_blocks(squares, side), valid) * (valid.mean((2, 3)) > 0.25)
+        if not (measured := variance > 0).any():
+            return None
+        levels = (_blocks(pixels[1:-1, 1:-1], side) * valid).sum((2, 3))
+        levels /= np.maximum(valid.sum((2, 3)), 1)
+        dim = measured & (levels <= np.quantile(levels[measured], 0.4))
+        sky, typical = float(np.median(levels[dim])), float(np.median(variance[dim]))
+        return cls(squares, whole, levels, variance, sky, max(typical, LEAST_VARIANCE))
+
+    def depth(self, slope: float, shape: tuple[int, ...]) -> Pixels:
+        """Return the floor over the typical one. It varies with the depth of a stack."""
+        height = self.levels - self.sky
+        empty = np.abs(height) < 5 * np.sqrt(self.variance)  # bright blocks say little of it
+        ratios = np.where(empty, self.variance / (self.typical + slope * height.clip(0)), 1)
+        ratios = scipy.ndimage.median_filter(ratios, 3, mode="nearest")
+        ratios = 1 + (ratios - 1) * np.clip(np.abs(np.log(ratios)) / 0.1 - 1, 0, 1)
+        # A step lies anywhere in its block. Too little noise there would show as a band of stars.
+        ratios = ratios.repeat(2, 0).repeat(2, 1)
+        highest = scipy.ndimage.maximum_filter(ratios, 3)
+        ratios = np.where(highest > STEP * ratios, highest, scipy.ndimage.uniform_filter(ratios, 3))
+        return Surface(ratios.astype(np.float32), shape, extrapolate=False).whole()
+
+
+def _blocks(image: Pixels, side: int) -> Pixels:
+    """Cut out evenly spaced blocks that reach every edge: (rows, columns, height, width)."""
+    shape = [min(side, length) for length in image.shape]
+    tops, lefts = (
+        np.linspace(0, length - each, round(length / each)).astype(int)
+        for length, each in zip(image.shape, shape, strict=True)
     )
-    blocks, valid = _blocks(inner), _blocks(whole)
-    variance = clipped_mean(_blocks(squares), valid)
-    measured = valid.mean((2, 3)) > 0.25
-    if not measured.any() or not variance[measured].any():
-        return nothing
-    measured &= variance > 0
-    levels = (blocks * valid).sum((2, 3)) / np.maximum(valid.sum((2, 3)), 1)
-    dim = measured & (levels <= np.quantile(levels[measured], 0.4))
-    sky, typical = float(np.median(levels[dim])), float(np.median(variance[dim]))
-
-    quiet = blocks[dim & valid.all((2, 3))]
-    quiet = quiet[:: len(quiet) // MOST_QUIET_BLOCKS + 1]
-    height, wide = (scipy.ndimage.uniform_filter(pixels, side)[1:-1, 1:-1] - sky for side in (3, 9))
-    sigma = typical**0.5
-    stars, glow = height > 4 * sigma, (wide > sigma) & (np.abs(height - wide) < sigma + 0.05 * wide)
-    slopes = [
-        *_slopes(height[whole & stars], squares[whole & stars], typical),
-        *_slopes(wide[whole & glow], squares[whole & glow], typical),
-    ]
-    slope = max(min(slopes, default=0.0), 0.0)
-    # The floor varies with a stack's depth. Bright blocks say little of it.
-    empty = measured & (np.abs(levels - sky) < 5 * np.sqrt(variance))
-    ratios = np.where(empty, variance / (typical + slope * np.maximum(levels - sky, 0)), 1)
-    ratios = scipy.ndimage.median_filter(ratios, 3, mode="nearest")
-    ratios = 1 + (ratios - 1) * np.clip(np.abs(np.log(ratios)) / 0.1 - 1, 0, 1)
-    floor = Surface((typical * ratios).astype(np.float32), pixels.shape, extrapolate=False).whole()
-    return Scatter(sky, np.maximum(floor, LEAST_VARIANCE), slope, quiet)
+    return np.lib.stride_tricks.sliding_window_view(image, shape)[np.ix_(tops, lefts)]
 
 
-def curvature_squares(pixels: Pixels) -> Pixels:
-    """Second differences along both axes pass little but noise: these average its variance."""
-    return np.diff(np.diff(pixels, 2, axis=-2), 2, axis=-1) ** 2 / 36
-
-
-def _blocks(image: Pixels) -> Pixels:
-    height, width = (min(BLOCK_PX, side) for side in image.shape)
-    rows, columns = image.shape[0] // height, image.shape[1] // width
-    whole = image[: rows * height, : columns * width]
-    return whole.reshape(rows, height, columns, width).swapaxes(1, 2)
-
-
-def clipped_mean(squares: Pixels, valid: Pixels | bool = True) -> Pixels:
+def _clipped_mean(squares: Pixels, valid: Pixels) -> Pixels:
     """Return the variance over the last two axes. Unlike a median, it copes with coarse counts."""
     # From a start that bright stars cannot raise; where most counts are equal there is none.
-    limit = 12 * np.quantile(squares[..., ::2, ::2], 0.6, axis=(-2, -1), keepdims=True)
+    limit = 12 * np.quantile(squares[..., ::3, ::3], 0.6, axis=(-2, -1), keepdims=True)
     limit[limit == 0] = np.inf
     for _ in range(4):
         kept = valid & (squares <= limit)
@@ -88,12 +116,27 @@ def clipped_mean(squares: Pixels, valid: Pixels | bool = True) -> Pixels:
     return mean / 0.993
 
 
-def _slopes(height: Pixels, squares: Pixels, typical: float) -> Iterator[float]:
+def _slope(pixels: Pixels, blocks: _Blocks) -> float:
+    """Return the rise of the variance with brightness, in stars or in smooth light."""
+    height, wide = (
+        scipy.ndimage.uniform_filter(pixels, n)[1:-1, 1:-1] - blocks.sky for n in (3, 9)
+    )
+    sigma = blocks.typical**0.5
+    stars = blocks.whole & (height > 4 * sigma)
+    glow = blocks.whole & (wide > sigma) & (np.abs(height - wide) < sigma + 0.05 * wide)
+    bounds = [
+        *_bounds(height[stars], blocks.squares[stars], blocks.typical),
+        *_bounds(wide[glow], blocks.squares[glow], blocks.typical),
+    ]
+    return max(min(bounds, default=0.0), 0.0)
+
+
+def _bounds(height: Pixels, squares: Pixels, typical: float) -> Iterator[float]:
     """Yield an upper bound on the slope for each octave of brightness that has enough pixels."""
     height, squares = height[squares > 0], squares[squares > 0]  # saturated pixels have no noise
     octaves = np.log2(height / typical**0.5).astype(int)
     for octave in np.flatnonzero(np.bincount(octaves) >= FEWEST_SAMPLES):
         members = octaves == octave
         # Neighbouring samples overlap. The margins keep chance from making a bound the least.
-        variance = np.median(squares[members]) / 0.455 * (1 + 5 / members.sum() ** 0.5)
+        variance = np.median(squares[members]) / MEDIAN_SQUARE * (1 + 5 / members.sum() ** 0.5)
         yield float((variance - 0.92 * typical) / np.median(height[members]))

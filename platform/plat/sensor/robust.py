@@ -13,6 +13,7 @@ from plat.sensor.frame import Pixels
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 SAMPLE_SIZE = 1 << 17
+MEDIAN_SQUARE = 0.455  # of a normal deviate
 MOST_THREADS = 8  # beyond this, memory and the disk are the limit
 
 

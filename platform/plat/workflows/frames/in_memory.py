@@ -1,7 +1,8 @@
 """Calibrate and denoise arrays and astropy's CCDData, by the same code as files."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from copy import copy
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, TypedDict, Union, Unpack
@@ -44,6 +45,7 @@ class Image:
     header: dict[str, Any]  # the input's keywords, and the provenance
     unit: Any = "adu"
     wcs: Any = None
+    _fits_header: Any = field(default=None, repr=False)  # a dict has no room for lines of HISTORY
 
     def to_ccddata(self, *, denoised: bool = False) -> "CCDData":
         """Return `sci` with its uncertainty, or the denoised image, masked where it saw no sky."""
@@ -55,7 +57,7 @@ class Image:
             self.denoised if denoised else self.sci,
             uncertainty=None if denoised else StdDevUncertainty(self.err),
             mask=self.dq & np.uint8(UNTRUSTED) != 0,
-            meta=dict(self.header),
+            meta=(self._fits_header or self.header).copy(),
             unit=self.unit,
             wcs=self.wcs,
         )
@@ -98,6 +100,10 @@ class Model:
         overrides = Overrides.of(None, exposure_s, temperature_c, date)
         info = translate(_cards_of(header), pixels.shape, PurePath(), self._profile, overrides)
         frame = Frame(pixels, info if header else self._with_known_readout(info))
+        if variance is not None and self._calibrator:
+            raise UsageError(
+                "`variance` is for calibrated images. Load the model without a camera."
+            )
         if variance is not None:
             variance = _variance_of(variance, pixels.shape)
         elif ccd is not None and ccd.uncertainty is not None:
@@ -114,6 +120,9 @@ class Model:
         planes = product.planes
         stated = dict(header) | {name: value for name, (value, _) in product.cards.items()}
         image = Image(planes["SCI"], planes["ERR"], planes["DQ"], planes.get("DENOISED"), stated)
+        if hasattr(header, "tostring"):
+            image = replace(image, _fits_header=copy(header))
+            image._fits_header.update(product.cards)
         if ccd is None:
             return image
         top, left = product.origin

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from threading import Lock
 from typing import Any
@@ -147,11 +147,9 @@ def _as_it_is(frame: Frame, variance: Pixels | None, quality: Pixels | None) -> 
 
     image = noise_of(frame.pixels, variance, frame.info.cfa)
     flags = image.unusable * np.uint8(Quality.NOT_FINITE)
-    if quality is None or quality.shape != flags.shape:
-        return Calibrated(image, flags)
-    if variance is not None:  # plat measured this error itself, with the darks at hand
-        image = replace(image, floor_adu2=np.where(image.unusable, image.floor_adu2, variance))
-    return Calibrated(image, flags | quality.astype(np.uint8))
+    if quality is not None and quality.shape == flags.shape:
+        flags |= quality
+    return Calibrated(image, flags, notices=image.notices)
 
 
 def _provenance(match: Match, calibrated: Calibrated) -> Cards:
