@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-import scipy  # its parts load on first use, which a camera's frames never make
 
+from plat.methods.boxes import box_any, box_mean
 from plat.methods.grain import Correlation, Grain
 from plat.methods.layout import blank_of, mosaic_of
 from plat.methods.scatter import measure_scatter
@@ -105,7 +105,7 @@ def _measured(
 ) -> tuple[NoisyImage, list[Grain]]:
     """Take each colour's sky off in place. Return the image with its noise, and the grains."""
     # Registration blends a border's zeros into the pixels beside them.
-    rim = scipy.ndimage.maximum_filter(blank, 3) if blank.any() else blank
+    rim = box_any(blank, 3)
     floor, usable, slopes, grains = np.empty_like(pixels), ~(unusable | rim), [], []
     for phase in phases(period_of(cfa)):
         if pixels[phase].size:
@@ -124,8 +124,7 @@ def _bridged(image: NoisyImage) -> Pixels:
     """Carry the sky a little way into gaps, whose edges would ring when whitened."""
     if not image.unusable.any():
         return image.pixels
-    sound = np.float32(~image.unusable)
-    total, weight = (
-        scipy.ndimage.uniform_filter(x, BRIDGE_PX) for x in (image.pixels * sound, sound)
-    )
-    return np.where(image.unusable, total / np.maximum(weight, 0.01), image.pixels)
+    pixels, gaps = image.pixels.copy(), image.unusable
+    total, weight = (box_mean(each, BRIDGE_PX)[gaps] for each in (pixels * ~gaps, ~gaps))
+    pixels[gaps] = total / np.maximum(weight, 0.01)
+    return pixels

@@ -7,7 +7,7 @@ for such noise in turn, but light only adds: its patches are skewed, and those o
 from dataclasses import dataclass
 
 import numpy as np
-import scipy
+import scipy  # its parts load on first use, which a camera's frames never make
 
 from plat.sensor.frame import Pixels
 from plat.sensor.robust import MEDIAN_SQUARE, row_bands
@@ -104,8 +104,11 @@ def _empty_patches(pixels: Pixels, usable: Pixels) -> tuple[Pixels, tuple[Pixels
         np.lib.stride_tricks.sliding_window_view(each, (PATCH_PX, PATCH_PX))[::stride, ::stride]
         for each in (pixels, usable)
     )
-    rows, columns = np.nonzero(whole.all((2, 3)) & (np.ptp(patches, axis=(2, 3)) > 0))
-    spectra = scipy.fft.dctn(patches[rows, columns], axes=(1, 2), norm="ortho")
+    rows, columns = np.nonzero(whole.all((2, 3)))
+    patches = patches[rows, columns]
+    varied = np.ptp(patches, axis=(1, 2)) > 0
+    rows, columns = rows[varied], columns[varied]
+    spectra = scipy.fft.dctn(patches[varied], axes=(1, 2), norm="ortho")
     if len(spectra):
         starlike = (DETAIL * np.exp(-((FREQUENCY / 8) ** 2))).astype(np.float32)
         peaks, levels = np.abs(_pixels_of(spectra * starlike)).max((1, 2)), spectra[:, 0, 0]

@@ -1,8 +1,8 @@
 """What an image's header may not say: where it is empty, and whether it is a colour mosaic."""
 
 import numpy as np
-import scipy
 
+from plat.methods.boxes import box_all, box_any
 from plat.methods.grain import Grain
 from plat.sensor.frame import Pixels
 from plat.sensor.mosaic import phases
@@ -18,7 +18,7 @@ def blank_of(pixels: Pixels) -> Pixels:
     zero = pixels == 0
     if np.count_nonzero(zero) < BLANK_PX**2:
         return np.zeros_like(zero)
-    blank = scipy.ndimage.maximum_filter(scipy.ndimage.minimum_filter(zero, BLANK_PX), BLANK_PX)
+    blank = box_any(box_all(zero, BLANK_PX), BLANK_PX)
     thin = blank.copy()
     for zeros, found in (zero, thin), (zero.T, thin.T):
         for way in np.s_[::1, ::-1]:

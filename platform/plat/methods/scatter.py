@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
+from plat.methods.boxes import box_all, box_mean
 from plat.methods.grain import Grain
 from plat.sensor.frame import Pixels
-from plat.sensor.robust import MEDIAN_SQUARE
+from plat.sensor.robust import MEDIAN_SQUARE, in_threads
 from plat.sensor.tiling import Surface
 
 BLOCK_PX = 32
@@ -48,8 +49,8 @@ def _even(pixels: Pixels, sky: float, variance: float) -> Scatter:
 
 
 def _binned(image: Pixels) -> Pixels:
-    rows, columns = (length // 2 for length in image.shape)
-    return image[: 2 * rows, : 2 * columns].reshape(rows, 2, columns, 2).mean((1, 3), np.float32)
+    rows = np.add(image[:-1:2], image[1::2], dtype=np.float32)
+    return (rows[:, :-1:2] + rows[:, 1::2]) / 4
 
 
 @dataclass(frozen=True)
@@ -69,9 +70,11 @@ class _Blocks:
             return None
         # Second differences along both axes pass little but noise.
         squares = np.diff(np.diff(pixels, 2, axis=0), 2, axis=1) ** 2 / 36
-        whole = (usable if usable.all() else scipy.ndimage.minimum_filter(usable, 3))[1:-1, 1:-1]
+        whole = box_all(usable, 3)[1:-1, 1:-1]
         valid = _blocks(whole, side)
-        variance = _clipped_mean(_blocks(squares, side), valid) * (valid.mean((2, 3)) > 0.25)
+        strips = list(zip(_blocks(squares, side), valid, strict=True))
+        variance = np.array(in_threads(lambda strip: _clipped_mean(*strip), strips))
+        variance *= valid.mean((2, 3)) > 0.25
         if not (measured := variance > 0).any():
             return None
         levels = (_blocks(pixels[1:-1, 1:-1], side) * valid).sum((2, 3))
@@ -90,7 +93,7 @@ class _Blocks:
         # A step lies anywhere in its block. Too little noise there would show as a band of stars.
         ratios = ratios.repeat(2, 0).repeat(2, 1)
         highest = scipy.ndimage.maximum_filter(ratios, 3)
-        ratios = np.where(highest > STEP * ratios, highest, scipy.ndimage.uniform_filter(ratios, 3))
+        ratios = np.where(highest > STEP * ratios, highest, box_mean(ratios, 3))
         return Surface(ratios.astype(np.float32), shape, extrapolate=False).whole()
 
 
@@ -118,9 +121,7 @@ def _clipped_mean(squares: Pixels, valid: Pixels) -> Pixels:
 
 def _slope(pixels: Pixels, blocks: _Blocks) -> float:
     """Return the rise of the variance with brightness, in stars or in smooth light."""
-    height, wide = (
-        scipy.ndimage.uniform_filter(pixels, n)[1:-1, 1:-1] - blocks.sky for n in (3, 9)
-    )
+    height, wide = (box_mean(pixels, n)[1:-1, 1:-1] - blocks.sky for n in (3, 9))
     sigma = blocks.typical**0.5
     stars = blocks.whole & (height > 4 * sigma)
     glow = blocks.whole & (wide > sigma) & (np.abs(height - wide) < sigma + 0.05 * wide)
