@@ -19,6 +19,7 @@ from statistics import median
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+import numpy as np
 import peers
 import psutil
 from frames import SHAPES, Folder
@@ -27,17 +28,26 @@ from observatory import PLAT
 from processes import started
 
 INGEST, CALIBRATE = "ingest darks -c cam", "calibrate lights -c cam -o out"
-DENOISE = "denoise lights -c cam -o out"
+DENOISE, STACK = "denoise lights -c cam -o out", "denoise lights --calibrated -o out"
 ROUNDS = 3
 CALLS = {
     INGEST: "plat.ingest(workspace, 'darks', 'cam')",
     CALIBRATE: "plat.calibrate(workspace, 'lights', 'cam', 'out')",
     DENOISE: "plat.denoise(workspace, 'lights', 'cam', 'out')",
+    STACK: "plat.denoise(workspace, 'lights', None, 'out')",
 }
 TIMED_CALL = """
 import time, plat, torch
 workspace, _ = plat.Workspace("python-workspace"), plat.ingest
 start = time.perf_counter(); {}; print(time.perf_counter() - start)
+"""
+TIMED_ARRAY = """
+import time, plat
+from astropy.io import fits
+model = plat.load(plat.Workspace(), "cam")
+light = fits.getdata("lights/light_0000.fits", header=True)
+model.denoise(*light)
+start = time.perf_counter(); model.denoise(*light); print(time.perf_counter() - start)
 """
 
 
@@ -117,13 +127,20 @@ def calibrate() -> None:
 
 
 def denoise() -> None:
-    start(Folder(8.5, 10, 12))
-    through_both(INGEST, DENOISE)
     command = peers.python("bm3d_seconds_per_megapixel")
-    ours, theirs = medians(
-        lambda: (plat(DENOISE), run("BM3D, a megapixel", command, prints_seconds=True))
-    )
-    ratio("denoise against BM3D", theirs * 12 * SHAPES[8.5][0] * SHAPES[8.5][1] / 1e6 / ours)
+    for cfa in None, "RGGB":
+        start(Folder(8.5, 10, 12, cfa=cfa))
+        through_both(INGEST, DENOISE)
+        ours, theirs = medians(
+            lambda: (plat(DENOISE), run("BM3D, a megapixel", command, prints_seconds=True))
+        )
+        ratio("denoise against BM3D", theirs * 12 * np.prod(SHAPES[8.5]) / 1e6 / ours)
+
+
+def single() -> None:
+    start(Folder(26, 10, 1))
+    through_both(INGEST, DENOISE, STACK)
+    run("Python, an array", [sys.executable, "-c", TIMED_ARRAY], prints_seconds=True)
 
 
 def growth() -> None:
@@ -168,7 +185,7 @@ def many() -> None:
         plat(CALIBRATE, fresh=False)
 
 
-CASES = [denoise, ingest, calibrate, growth, memory, small, formats, many]
+CASES = [denoise, single, ingest, calibrate, growth, memory, small, formats, many]
 
 if __name__ == "__main__":
     os.environ.pop("PLAT_WORKSPACE", None)
