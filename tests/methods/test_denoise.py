@@ -4,11 +4,13 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
+from scipy import ndimage
 
 from plat.methods import layers, windows
 from plat.methods.denoise import denoise
 from plat.methods.network import Network, NetworkConfig
 from plat.methods.scoring import score
+from plat.methods.seeing import frame_profile
 from plat.methods.tiles import tiles
 from plat.methods.trials import Trial
 from plat.sensor.noise import NoisyImage
@@ -52,7 +54,7 @@ def test_tiles_write_every_pixel_once(shape):
     assert (written == 1).all()
 
 
-@pytest.mark.parametrize("cfa", [None, X_TRANS])
+@pytest.mark.parametrize("cfa", [None, BAYER, X_TRANS])
 def test_tiles_and_windows_leave_no_seams(float32, monkeypatch, cfa):
     image = with_unit_noise(scene((1190, 330), np.random.default_rng(0), "galaxies"), cfa)
     whole = denoise(BASE, image)
@@ -178,6 +180,45 @@ def test_sky_and_stars_keep_their_own_colours(cfa):
             on = (colours == colour) & kind & (stars > 0.5)
             kept = (denoised - sky)[on].sum() / (image.pixels - sky)[on].sum()
             assert kept == pytest.approx(1, abs=0.05)
+
+
+def exposed(truth, cfa=None):
+    rng = np.random.default_rng(1)
+    pixels = (rng.poisson(truth) + rng.normal(0, 2, truth.shape)).astype(np.float32)
+    return NoisyImage(pixels, np.full_like(pixels, 4), 1.0, np.zeros(truth.shape, bool), cfa)
+
+
+def squared_pulls(truth, cfa=None):
+    return (denoise(BASE, exposed(truth, cfa)) - truth) ** 2 / (truth + 4)
+
+
+def planet(shape, radius_px):
+    distance = np.hypot(*(np.indices(shape) - shape[0] / 2))
+    return 2e4 * ndimage.gaussian_filter((distance < radius_px) * 1.0, 2)
+
+
+@pytest.mark.parametrize("cfa", [BAYER, X_TRANS])
+def test_a_coloured_sky_is_denoised_as_well_as_a_grey_one(cfa):
+    stars = 20 * scene((192, 192), np.random.default_rng(0)).clip(0)
+    coloured = np.array([1500, 800, 200])[colour_indices(cfa, stars.shape)]
+    assert (
+        squared_pulls(stars + coloured, cfa).mean() < 1.3 * squared_pulls(stars + 800, cfa).mean()
+    )
+
+
+@pytest.mark.parametrize("cfa", [BAYER, X_TRANS])
+def test_a_mosaic_gets_no_ring_around_a_planet(cfa):
+    truth = planet((240, 240), 70) + 1
+    assert squared_pulls(truth, cfa)[truth < 2].max() < 8**2
+
+
+def test_neither_a_limb_nor_the_frame_s_edge_passes_for_a_star():
+    truth = 800 + planet((256, 256), 40)
+    image = exposed(truth)
+    image.pixels[:, -13:], image.unusable[:, -13:] = 0, True
+    planes = image.pixels, image.floor_adu2, np.ones_like(image.pixels), ~image.unusable
+    profile = frame_profile(*(torch.tensor(plane).float() for plane in planes))
+    assert profile.min() > -0.1
 
 
 def test_scoring_finds_nothing_changed_by_doing_nothing():

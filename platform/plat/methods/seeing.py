@@ -27,10 +27,16 @@ def frame_profile(pixels: Tensor, floor: Tensor, slope: Tensor, usable: Tensor) 
     for window in windows[:MOST_WINDOWS]:
         variance = floor[window] + slope[window] * pixels[window].clamp(min=0)
         parts = pixels[window], variance, usable[window] > 0
-        stamps.append(star_stamps(*(part.cpu().numpy() for part in parts)))
+        stamps.append(_on_level_sky(star_stamps(*(part.cpu().numpy() for part in parts))))
         if sum(map(len, stamps)) >= ENOUGH_STARS:
             break
     return torch.from_numpy(star_profile(np.concatenate(stamps))).to(pixels.device)
+
+
+def _on_level_sky(stamps: Pixels) -> Pixels:
+    """The limb of a planet has peaks too, but its dark side lies far below the stamp's rim."""
+    ninths = stamps.reshape(-1, 3, STAMP_PX // 3, 3, STAMP_PX // 3).mean((2, 4))
+    return stamps[ninths.min((1, 2)) > -0.5]
 
 
 def star_stamps(pixels: Pixels, variance: Pixels, usable: Pixels) -> Pixels:
