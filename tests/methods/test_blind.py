@@ -123,6 +123,42 @@ def test_a_crowd_of_stars_does_not_pass_for_noise(fwhm_px):
     np.testing.assert_allclose(stated.floor_adu2, truth, rtol=1e-4)
 
 
+def test_unresolved_stars_are_not_taken_for_correlated_noise():
+    rng = np.random.default_rng(0)
+    truth = 100 + ndimage.gaussian_filter(300.0 * rng.poisson(3, SHAPE), 1.2)
+    image = noise_of(rng.poisson(truth))
+    assert sigma_ratio(image, truth) == pytest.approx(1, abs=0.1)
+    assert np.mean((denoise(BASE, image) - truth) ** 2 / truth) < 0.6
+
+
+def test_resampled_noise_is_found_under_a_nebula_that_fills_the_frame():
+    clouds = sum(
+        side * ndimage.gaussian_filter(np.random.default_rng(side).normal(size=SHAPE), side)
+        for side in (2, 4, 8)
+    )
+    noise = ndimage.uniform_filter(np.random.default_rng(0).normal(0, 10, SHAPE), 2)
+    assert sigma_ratio(noise_of(500 + 12 * clouds + noise), 25) == pytest.approx(1, abs=0.15)
+
+
+@pytest.mark.parametrize("counts", [0.05, 1.0])
+@pytest.mark.parametrize("with_variance", [False, True])
+def test_a_few_counts_keep_their_zeros_and_their_sum(counts, with_variance):
+    pixels = np.random.default_rng(0).poisson(counts + TRUTH.clip(0) / 3000)
+    image = noise_of(pixels, pixels.astype(float) if with_variance else None)
+    assert not image.unusable.any()
+    assert sigma_ratio(image, counts) == pytest.approx(1, abs=0.2)
+    assert denoise(BASE, image).sum() == pytest.approx(pixels.sum(), rel=0.1)
+
+
+def test_a_narrow_strip_gets_its_own_error_and_a_galaxy_is_no_strip():
+    rng, (y, x) = np.random.default_rng(0), np.indices((400, 400))
+    truth = 100 + 5000 * (np.hypot(y - 200, x - 250) < 40)
+    variance = truth * np.where(abs(x - 100) < 5, 6, 1)
+    ratio = noise_of(truth + rng.normal(size=truth.shape) * variance**0.5).floor_adu2 / variance
+    assert np.median(ratio[:, 98:103]) == pytest.approx(1, abs=0.3)
+    assert np.median(ratio[:100, 230:270]) == pytest.approx(1, abs=0.1)
+
+
 def test_a_variance_plane_that_the_sky_contradicts_is_rescaled_with_a_notice():
     image = noise_of(TRUTH + NOISE, VARIANCE / 3)
     assert sigma_ratio(image, VARIANCE) == pytest.approx(1, abs=0.03)

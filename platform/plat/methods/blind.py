@@ -6,7 +6,7 @@ import numpy as np
 
 from plat.methods.boxes import box_any, box_mean
 from plat.methods.grain import Correlation, Grain
-from plat.methods.layout import blank_of, mosaic_of
+from plat.methods.layout import OWN_ZEROS, blank_of, mosaic_of
 from plat.methods.scatter import measure_scatter
 from plat.methods.stated_noise import misstatement, split
 from plat.sensor.frame import Pixels
@@ -15,7 +15,7 @@ from plat.sensor.noise import NoisyImage
 from plat.sensor.repair import fill_in
 
 BLENDED_SIGMAS = 5
-BRIDGE_PX = 9
+BRIDGE_PX, RIM_PX = 9, 17
 HIDDEN = (
     "stars or detail hide its noise, so only the finest grain is removed, and ERR may be far too "
     "low. Give it a variance plane, or denoise the raw frames with --camera."
@@ -62,7 +62,10 @@ def noise_of(pixels: Pixels, variance: Pixels | None = None, cfa: str | None = N
     unusable = lost | blank
     if variance is not None:
         stated = np.isfinite(variance) & (variance > 0)
-        variance, unusable = (variance, unusable | ~stated) if stated.any() else (None, unusable)
+        # A variance that is only the counts again says that every zero is exact.
+        counted = np.mean((variance == 0) & (pixels == 0) & ~blank) > OWN_ZEROS / 10
+        useful = stated.any() and not counted
+        variance, unusable = (variance, unusable | ~stated) if useful else (None, unusable)
     # Some surveys' units are so small that their squares vanish in single precision.
     steps = np.abs(np.diff(pixels[::7][~unusable[::7]].astype(np.float64)))
     unit = float(steps.sum() / max(len(steps), 1)) or 1.0
@@ -104,9 +107,7 @@ def _measured(
     pixels: Pixels, unusable: Pixels, blank: Pixels, cfa: str | None
 ) -> tuple[NoisyImage, list[Grain]]:
     """Take each colour's sky off in place. Return the image with its noise, and the grains."""
-    # Registration blends a border's zeros into the pixels beside them.
-    rim = box_any(blank, 3)
-    floor, usable, slopes, grains = np.empty_like(pixels), ~(unusable | rim), [], []
+    floor, usable, slopes, grains = np.empty_like(pixels), ~(unusable | box_any(blank, 3)), [], []
     for phase in phases(period_of(cfa)):
         if pixels[phase].size:
             grains.append(Grain.of(pixels[phase], usable[phase]))
@@ -114,7 +115,8 @@ def _measured(
             pixels[phase] -= scatter.sky
             floor[phase] = scatter.floor
             slopes.append(scatter.slope)
-    ignored = unusable.copy()
+    # The sky fades into a border, as the Moon's limb does into black. The noise there is unknown.
+    ignored, rim = unusable.copy(), box_any(blank, RIM_PX)
     ignored[rim] |= pixels[rim] < -BLENDED_SIGMAS * np.sqrt(floor[rim])
     slope = min(filter(None, slopes), default=0.0)  # each is an upper bound
     return NoisyImage(pixels, floor, slope, ignored, cfa), list(filter(None, grains))

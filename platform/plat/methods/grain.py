@@ -10,17 +10,18 @@ import numpy as np
 import scipy  # its parts load on first use, which a camera's frames never make
 
 from plat.sensor.frame import Pixels
-from plat.sensor.robust import MEDIAN_SQUARE, row_bands
+from plat.sensor.robust import MEDIAN_SQUARE, row_bands, sample
 
 PATCH_PX = 16
 MOST_PATCHES, FEWEST_PATCHES = 20_000, 40
 WHITE_WITHIN = 1.18  # the ratio of the power in two fine bands
 MOST_SKEW = 0.6
-LEAST_LEVELLING = 0.6  # noise levels off toward large scales; a landscape's power keeps rising
+LEAST_LEVELLING = 0.62  # noise levels off toward large scales; a landscape's power keeps rising
 LAGS = 2  # a longer filter rings around bright stars
 WEAKEST = 0.06  # frequencies that keep less of their power are not fully restored
 UNSEEN = 0.3  # of the power of very smooth noise lies at scales that a patch does not show
 FREQUENCY = np.hypot(*np.indices((PATCH_PX, PATCH_PX)))  # in half waves across a patch
+BANDS = (2, 3.5), (3.5, 5), (5, 7), (7, 9), (9, 12), (12, 15), (15, 99)
 DETAIL = FREQUENCY >= 2  # the rest is mostly sky
 
 
@@ -76,19 +77,32 @@ class Grain:
         if len(spectra) < FEWEST_PATCHES:
             return None
         power = np.square(spectra, dtype=np.float64).mean(axis=0)
-        wide, narrower, fine, finest = (
-            float(power[(low <= FREQUENCY) & (high > FREQUENCY)].mean())
-            for low, high in ((2, 3.5), (3.5, 5), (9, 12), (15, 99))
-        )
-        if fine / WHITE_WITHIN <= finest <= fine * WHITE_WITHIN:
+        bands = [
+            float(power[(low <= FREQUENCY) & (high > FREQUENCY)].mean()) for low, high in BANDS
+        ]
+        fine, finer, finest = bands[-3], bands[-2], bands[-1]
+        if _alike(fine, finest):
             return cls(finest, centres)
         detail = _pixels_of(spectra * DETAIL).astype(np.float64)
         skewed = np.mean(detail**3) > MOST_SKEW * np.mean(detail**2) ** 1.5
-        if skewed or narrower <= LEAST_LEVELLING * wide or not wide:
+        # A white floor under smoother power is the noise, unless rounding alone has made it.
+        floored = _alike(finer, finest) and finest > rounding_step(pixels) ** 2 / 4
+        level = next((n for n in range(3) if bands[n + 1] > LEAST_LEVELLING * bands[n]), None)
+        if skewed or floored or level is None:
             finest = float(np.median(spectra[:, FREQUENCY >= 18] ** 2)) / MEDIAN_SQUARE
             return cls(finest, centres, hidden=True)
-        variance = float(np.where(DETAIL, power, wide).mean())
-        return cls(variance, centres, Correlation.of(power / wide))
+        power[BANDS[level][0] > FREQUENCY] = bands[level]
+        return cls(float(power.mean()), centres, Correlation.of(power / bands[level]))
+
+
+def rounding_step(pixels: Pixels) -> float:
+    """Return the least difference between the image's values."""
+    steps = np.diff(np.unique(sample(pixels, 1 << 14)))
+    return float(steps.min()) if len(steps) else 0.0
+
+
+def _alike(one: float, other: float) -> bool:
+    return one / WHITE_WITHIN <= other <= one * WHITE_WITHIN
 
 
 def _waves(length: int) -> Pixels:

@@ -9,6 +9,7 @@ from plat.sensor.mosaic import phases
 from plat.sensor.robust import clipped_moments, sample
 
 BLANK_PX = 7
+OWN_ZEROS = 0.02
 FEWEST_CELLS = 256
 ANY_MOSAIC = "ABCD"
 
@@ -19,12 +20,12 @@ def blank_of(pixels: Pixels) -> Pixels:
     if np.count_nonzero(zero) < BLANK_PX**2:
         return np.zeros_like(zero)
     blank = box_any(box_all(zero, BLANK_PX), BLANK_PX)
-    thin = blank.copy()
-    for zeros, found in (zero, thin), (zero.T, thin.T):
+    for zeros, found in (zero, blank), (zero.T, blank.T):
         for way in np.s_[::1, ::-1]:
-            found[:, way] |= np.logical_and.accumulate(zeros[:, way], axis=1)
-    # A thin border is told from the sky only if that has next to no zeros of its own.
-    return thin if np.count_nonzero(zero & ~thin) < 1e-3 * zero.size else blank
+            lines = np.flatnonzero(zeros[:, way][:, 0])
+            found[lines, way] |= np.logical_and.accumulate(zeros[lines, way], axis=1)
+    # Where the image has zeros of its own, as a count of few photons does, none is a border.
+    return blank if np.count_nonzero(zero & ~blank) <= OWN_ZEROS * (~blank).sum() else zero & False
 
 
 def mosaic_of(pixels: Pixels, usable: Pixels, stated: str | None) -> str | None:

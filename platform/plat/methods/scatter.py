@@ -7,14 +7,16 @@ import numpy as np
 import scipy
 
 from plat.methods.boxes import box_all, box_mean
-from plat.methods.grain import Grain
+from plat.methods.grain import Grain, rounding_step
 from plat.sensor.frame import Pixels
-from plat.sensor.robust import MEDIAN_SQUARE, in_threads
+from plat.sensor.robust import MEDIAN_SQUARE, evenly_spaced, in_threads
 from plat.sensor.tiling import Surface
 
 BLOCK_PX = 32
+STRIP_SAMPLES = 256
 FEWEST_SAMPLES = 150
 LEAST_VARIANCE = 1e-10
+LEAST_DEPTH = 1e-6
 STEP = 1.6  # between neighbouring blocks, this ratio of variances is an edge of a stack
 
 
@@ -35,11 +37,12 @@ def measure_scatter(pixels: Pixels, usable: Pixels, grain: Grain | None) -> Scat
         return _even(pixels, 0.0, 0.0)
     slope = _slope(pixels, fine)
     if not grain or not grain.correlation:
-        return Scatter(fine.sky, fine.typical * fine.depth(slope, pixels.shape), slope)
+        return Scatter(fine.sky, fine.typical * fine.depth(slope), slope)
     # What resampling leaves of the finest grain changes across a frame; the coarser is steadier.
     coarse = _Blocks.of(_binned(pixels), _binned(usable) == 1, BLOCK_PX // 2)
     blocks, per_variance = coarse or fine, slope / fine.typical
-    floor = blocks.depth(per_variance * blocks.typical, pixels.shape)
+    depth = blocks.depth(per_variance * blocks.typical)
+    floor = Surface(depth, pixels.shape, extrapolate=False).whole()
     typical = grain.variance / float(np.median(floor[grain.centres]))
     return Scatter(fine.sky, floor * np.float32(typical), per_variance * typical)
 
@@ -60,9 +63,10 @@ class _Blocks:
     squares: Pixels  # these two lack the image's outermost pixels
     whole: Pixels
     levels: Pixels
-    variance: Pixels  # zero where unknown
+    variance: Pixels  # NaN where unknown
     sky: float
     typical: float
+    step: float
 
     @classmethod
     def of(cls, pixels: Pixels, usable: Pixels, side: int) -> "_Blocks | None":
@@ -73,28 +77,50 @@ class _Blocks:
         whole = box_all(usable, 3)[1:-1, 1:-1]
         valid = _blocks(whole, side)
         strips = list(zip(_blocks(squares, side), valid, strict=True))
-        variance = np.array(in_threads(lambda strip: _clipped_mean(*strip), strips))
-        variance *= valid.mean((2, 3)) > 0.25
+        step = rounding_step(pixels)
+        variance = np.array(in_threads(lambda strip: _clipped_mean(*strip, step), strips))
+        variance[valid.mean((2, 3)) < 0.25] = np.nan
         if not (measured := variance > 0).any():
             return None
         levels = (_blocks(pixels[1:-1, 1:-1], side) * valid).sum((2, 3))
         levels /= np.maximum(valid.sum((2, 3)), 1)
         dim = measured & (levels <= np.quantile(levels[measured], 0.4))
         sky, typical = float(np.median(levels[dim])), float(np.median(variance[dim]))
-        return cls(squares, whole, levels, variance, sky, max(typical, LEAST_VARIANCE))
+        return cls(squares, whole, levels, variance, sky, max(typical, LEAST_VARIANCE), step)
 
-    def depth(self, slope: float, shape: tuple[int, ...]) -> Pixels:
+    def depth(self, slope: float) -> Pixels:
         """Return the floor over the typical one. It varies with the depth of a stack."""
         height = self.levels - self.sky
-        empty = np.abs(height) < 5 * np.sqrt(self.variance)  # bright blocks say little of it
-        ratios = np.where(empty, self.variance / (self.typical + slope * height.clip(0)), 1)
+        variance = self.variance.clip(min(self.step**2 / 12, self.typical))  # rounding hides less
+        ratios = (variance / (self.typical + slope * height.clip(0))).clip(LEAST_DEPTH)
+        # The detail in a bright block passes for noise, so it can only lower the floor.
+        ratios = np.where(height > 5 * np.sqrt(self.variance), ratios.clip(max=1), ratios)
+        ratios[np.isnan(ratios)] = 1
         ratios = scipy.ndimage.median_filter(ratios, 3, mode="nearest")
         ratios = 1 + (ratios - 1) * np.clip(np.abs(np.log(ratios)) / 0.1 - 1, 0, 1)
         # A step lies anywhere in its block. Too little noise there would show as a band of stars.
         ratios = ratios.repeat(2, 0).repeat(2, 1)
         highest = scipy.ndimage.maximum_filter(ratios, 3)
         ratios = np.where(highest > STEP * ratios, highest, box_mean(ratios, 3))
-        return Surface(ratios.astype(np.float32), shape, extrapolate=False).whole()
+        depth = Surface(ratios.astype(np.float32), self.squares.shape, extrapolate=False).whole()
+        _raise_strips(depth, self.squares, self.whole)
+        _raise_strips(depth.T, self.squares.T, self.whole.T)
+        return np.pad(depth, 1, "edge")
+
+
+def _raise_strips(depth: Pixels, squares: Pixels, whole: Pixels) -> None:
+    """Follow the few columns of a dithered edge or a gap between chips, which blocks miss."""
+    if len(depth) < STRIP_SAMPLES:
+        return
+    rows = np.reshape(evenly_spaced(len(depth), STRIP_SAMPLES), (4, -1))
+    ratios = squares[rows] / depth[rows] * whole[rows]
+    usual = np.quantile(ratios, 0.68) or np.inf
+    # A strip is noisy in each quarter of its length, and a galaxy is not.
+    quarters = (ratios / usual).clip(max=25).mean(1)
+    columns = np.min([box_mean(quarter[None], 3)[0] for quarter in quarters], axis=0)
+    columns /= max(np.median(columns), 0.5)
+    noisy = np.flatnonzero(columns > STEP)
+    depth[:, noisy] *= columns[noisy]
 
 
 def _blocks(image: Pixels, side: int) -> Pixels:
@@ -107,7 +133,7 @@ def _blocks(image: Pixels, side: int) -> Pixels:
     return np.lib.stride_tricks.sliding_window_view(image, shape)[np.ix_(tops, lefts)]
 
 
-def _clipped_mean(squares: Pixels, valid: Pixels) -> Pixels:
+def _clipped_mean(squares: Pixels, valid: Pixels, step: float) -> Pixels:
     """Return the variance over the last two axes. Unlike a median, it copes with coarse counts."""
     # From a start that bright stars cannot raise; where most counts are equal there is none.
     limit = 12 * np.quantile(squares[..., ::3, ::3], 0.6, axis=(-2, -1), keepdims=True)
@@ -115,7 +141,7 @@ def _clipped_mean(squares: Pixels, valid: Pixels) -> Pixels:
     for _ in range(4):
         kept = valid & (squares <= limit)
         mean = (squares * kept).sum((-2, -1)) / np.maximum(kept.sum((-2, -1)), 1)
-        limit = (12 * mean[..., None, None]).astype(np.float32)
+        limit = (12 * mean[..., None, None] + step**2).astype(np.float32)
     return mean / 0.993
 
 

@@ -32,6 +32,7 @@ def split(total: Pixels, plain: Pixels, ignored: Pixels) -> tuple[Pixels, float]
         return total, 0.0
     floor = total - np.float32(slope) * plain
     # On a bright star the difference is mostly error, so there the sky's own floor serves.
-    typical = np.median(floor[::7])
+    if (typical := np.median(floor[::7])) <= 0:
+        return total, 0.0
     floor = np.where(slope * plain > 2 * typical, typical, floor)
     return np.maximum(floor, np.minimum(total, typical) / 4), slope
