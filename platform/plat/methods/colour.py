@@ -16,7 +16,7 @@ from plat.methods.filters import blur
 from plat.methods.pattern import Pattern
 from plat.methods.windows import in_windows
 
-RECOLOUR_CELLS = 11
+RECOLOUR_CELLS = 10
 COLOUR_REACH_PX = LEVEL_REACH_PX + RECOLOUR_CELLS * CELL_PX
 COLOUR_SPREAD = 0.5  # of sources about the frame's typical colour, as a share of their light
 WING_SIGMAS = 1.5
