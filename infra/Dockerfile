@@ -1,5 +1,5 @@
 # One image for every role: driver, Ray node, Dask worker and MLflow server.
-# From the repository's root:  docker build -f infra/Dockerfile -t plat:0.1.0 .
+# From the repository's root:  docker build -f infra/Dockerfile -t plat:0.2.0 .
 FROM python:3.11-slim-bookworm
 
 # ExifTool reads the temperatures in RAW files; KubeRay's probes call wget.

@@ -2,7 +2,7 @@
 name: plat
 
 x-plat: &plat
-  image: plat:0.1.0
+  image: plat:0.2.0
   build: {context: .., dockerfile: infra/Dockerfile}
   restart: unless-stopped
   init: true
@@ -55,7 +55,7 @@ services:
       s3: {condition: service_healthy}
 
   mlflow:
-    image: plat:0.1.0
+    image: plat:0.2.0
     build: {context: .., dockerfile: infra/Dockerfile}
     restart: unless-stopped
     command: >-

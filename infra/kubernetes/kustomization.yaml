@@ -14,4 +14,4 @@ configMapGenerator:
       - AWS_DEFAULT_REGION=us-east-1
       # Add AWS_ENDPOINT_URL=... for storage other than Amazon's.
 images:
-  - {name: plat, newName: plat, newTag: 0.1.0}  # newName: where you pushed infra/Dockerfile's image
+  - {name: plat, newName: plat, newTag: 0.2.0}  # newName: where you pushed infra/Dockerfile's image

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from plat.sensor.frame import FrameInfo, Pixels, RowOrder
-from plat.sensor.mosaic import cell_of, period_of, phases, repeated
+from plat.sensor.mosaic import band_of, cell_of, period_of, phases
 from plat.sensor.noise import NoisyImage
 from plat.sensor.robust import row_bands
 
@@ -74,6 +74,5 @@ def _levels_by_band(image: Pixels, cfa: str | None) -> Iterator[tuple[slice, Pix
     for colour in np.unique(cell[: image.shape[0], : image.shape[1]]):
         means = [part.mean(dtype=np.float64) for own, part in parts if own == colour and part.size]
         levels[cell == colour] = max(np.mean(means), 1e-20)
-    lines = repeated(levels, (period, image.shape[1]))
     for band in row_bands(image.shape):
-        yield band, lines[np.arange(band.start, band.stop) % period]
+        yield band, band_of(levels, band, image.shape[1])

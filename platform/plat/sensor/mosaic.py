@@ -21,6 +21,11 @@ def repeated(cell: Pixels, shape: tuple[int, ...]) -> Pixels:
     return np.tile(cell, [-(-side // len(cell)) for side in shape])[: shape[0], : shape[1]]
 
 
+def band_of(cell: Pixels, rows: slice, width: int) -> Pixels:
+    """Some rows of an image that a cell's values cover."""
+    return repeated(cell, (len(cell), width))[np.arange(rows.start, rows.stop) % len(cell)]
+
+
 def cropped(cfa: str | None, top: int, left: int) -> str | None:
     return cfa and "".join(np.roll(cell_of(cfa), (-top, -left), axis=(0, 1)).flat)
 

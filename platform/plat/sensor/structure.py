@@ -3,7 +3,7 @@
 import numpy as np
 
 from plat.sensor.frame import Pixels
-from plat.sensor.mosaic import phases, repeated
+from plat.sensor.mosaic import band_of, phases
 from plat.sensor.robust import in_threads, row_bands, sample, sigma_of
 from plat.sensor.tiling import Surface, over_strips, run_means, tile_edges, tile_means, tile_medians
 
@@ -25,10 +25,10 @@ def own_part(image: Pixels, period: int = 2, out: Pixels | None = None) -> tuple
     excess = np.empty(image.shape, np.float32) if out is None else out
     (height, width), lined = image.shape, min(image.shape) >= SHORTEST_LINE
     cell = [np.median(sample(image[at], 1 << 12)) if image[at].size else 0 for at in phases(period)]
-    colours = repeated(np.array(cell, np.float32).reshape(period, period), (period, width))
+    colours = np.array(cell, np.float32).reshape(period, period)
 
     def uncolour(rows: slice) -> None:
-        np.subtract(image[rows], colours[np.arange(height)[rows] % period], out=excess[rows])
+        np.subtract(image[rows], band_of(colours, rows, width), out=excess[rows])
 
     in_threads(uncolour, row_bands(image.shape))
     rough, some = Surface(tile_medians(excess, TILE), image.shape), np.s_[:: max(height // 63, 1)]
