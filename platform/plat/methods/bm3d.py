@@ -25,7 +25,7 @@ def require() -> None:
     if not installed():
         raise UsageError(
             "BM3D is not installed, as its licence allows non-commercial use only. "
-            "If that suits you: pip install 'plat-astro[bm3d]'."
+            "If that suits you, run in plat's clone: pip install '.[bm3d]'."
         )
 
 

@@ -22,7 +22,7 @@ def serve_ui(registry: Registry, port: int) -> int:
     if registry.server:
         raise UsageError(f"This workspace's MLflow serves its own UI. Open {shown(registry.uri)}.")
     if find_spec("flask") is None:
-        raise UsageError("MLflow's UI is an optional part. Run: pip install 'plat-astro[ui]'")
+        raise UsageError("MLflow's UI is optional. Run in plat's clone: pip install '.[ui]'")
     try:
         socket.create_server((HOST, port)).close()
     except OSError as error:

@@ -118,7 +118,7 @@ def _chosen(methods: Sequence[str]) -> list[str]:
     if "all" in methods or not methods:
         names = [name for name in NAMES if methods or name not in ON_REQUEST]
         if not bm3d.installed():
-            log.info("BM3D is left out. It needs `pip install 'plat-astro[bm3d]'`.")
+            log.info("BM3D is left out. It needs `pip install '.[bm3d]'` in plat's clone.")
         return [name for name in names if bm3d.installed() or not name.startswith("bm3d")]
     names = [name for name in NAMES if {name, name.split()[0]} & {"mean", *methods}]
     if any(name.startswith("bm3d") for name in names):
