@@ -15,7 +15,7 @@ from plat.sensor.mosaic import cell_of, cropped, period_of, repeated
 from plat.sensor.noise import NoisyImage
 
 # A tile needs about 100 bytes a pixel, and a large frame's own planes leave less room for it.
-TILE_PX, SMALL_TILE_PX = 3456, 2432
+TILE_PX, SMALL_TILE_PX = 3456, 2176
 SAMPLE_PX = 1536  # the centre, which shows the seeing and the sources' typical colour
 
 
