@@ -56,6 +56,5 @@ class Pool:
             batch_size=LOT if self._makers else 1,
             sampler=range(first, sys.maxsize),
             num_workers=self._makers,
-            pin_memory=self._device.type == "cuda",
         )
         self._lots = iter(loader)

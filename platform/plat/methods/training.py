@@ -14,6 +14,7 @@ from torch.optim import Optimizer
 from plat.errors import PlatError, UsageError
 from plat.memory import reusing_memory
 from plat.methods.loss import denoising_loss
+from plat.methods.replay import Replayed
 from plat.methods.soap import Soap
 
 State = dict[str, Tensor]
@@ -93,8 +94,8 @@ def train(
     step, spent_s = _restore(model, optimisers, resume) if resume else (0, 0.0)
     grouped = distributed.is_available() and distributed.is_initialized()
     rank, workers = (distributed.get_rank(), distributed.get_world_size()) if grouped else (0, 1)
-    runner = nn.parallel.DistributedDataParallel(model) if workers > 1 else model
     device = next(model.parameters()).device
+    runner = _runner(model, device, workers)
     share = slice(rank * recipe.batch, (rank + 1) * recipe.batch)
     began, first_step, pairs_s = time.monotonic(), step, 0.0
     losses: list[Tensor] = []
@@ -137,6 +138,12 @@ def train(
                 group["lr"] = recipe.learning_rate * scale
             optimiser.step()
         losses.append(value.detach())
+
+
+def _runner(model: nn.Module, device: torch.device, workers: int) -> Callable[..., Tensor]:
+    if workers > 1:
+        return nn.parallel.DistributedDataParallel(model)
+    return Replayed(model) if device.type == "cuda" else model
 
 
 def _fraction(recipe: Recipe, step: int, elapsed_s: float) -> float:
