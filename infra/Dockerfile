@@ -1,6 +1,6 @@
 # One image for every role: driver, Ray node, Dask worker and MLflow server.
 # From the repository's root:  docker build -f infra/Dockerfile -t plat:0.2.0 .
-FROM python:3.11-slim-bookworm
+FROM python:3.14-slim-bookworm
 
 # ExifTool reads the temperatures in RAW files; KubeRay's probes call wget.
 RUN apt-get update \

@@ -2,7 +2,8 @@
 # Install a built wheel, then the git repository, each into a fresh environment outside the
 # checkout, and run the demo there. The argument is the Python to use.
 set -eu
-python=${1:-python3}
+# A version manager may resolve the name differently outside the checkout.
+python=$("$1" -c 'import sys; print(sys.executable)')
 repository=$(cd "$(dirname "$0")/.." && pwd)
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT

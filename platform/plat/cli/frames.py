@@ -124,7 +124,7 @@ def denoise(
 
 def _pipeline(
     workspace: Path | None, camera: str | None, release: str | None, **choices: Any
-) -> "Pipeline":
+) -> Pipeline:
     from plat.workflows.frames.pipeline import Pipeline
     from plat.workflows.frames.recipe import Recipe
 
@@ -132,7 +132,7 @@ def _pipeline(
 
 
 def _process(
-    pipeline: "Pipeline",
+    pipeline: Pipeline,
     paths: list[str],
     out: str,
     supplied: tuple[str | None, ...],
@@ -145,7 +145,7 @@ def _process(
     from plat.workflows.archive.files import process_files
     from plat.workflows.archive.manifest import Status
 
-    def report(outcome: "Outcome") -> None:
+    def report(outcome: Outcome) -> None:
         if outcome.status is Status.FAILED:
             log.error("%s", outcome.message)
 
@@ -165,7 +165,7 @@ def _process(
     raise typer.Exit(Status.FAILED in counts)
 
 
-def _warn(outcomes: list["Outcome"]) -> None:
+def _warn(outcomes: list[Outcome]) -> None:
     files: dict[str, list[str]] = {}
     for outcome in outcomes:
         for notice in outcome.notices:
@@ -174,7 +174,7 @@ def _warn(outcomes: list["Outcome"]) -> None:
         log.warning("Warning: %s%s: %s", first, f" and {len(others)} more" * bool(others), notice)
 
 
-def _plan(outcome: "Outcome") -> dict[str, Any]:
+def _plan(outcome: Outcome) -> dict[str, Any]:
     return {
         "file": outcome.output or outcome.input,
         "status": outcome.status,

@@ -93,7 +93,7 @@ def quarantine(
         log.info("%s has no frames in quarantine.", camera)
 
 
-def _print_counts(camera: str, result: "Ingested") -> None:
+def _print_counts(camera: str, result: Ingested) -> None:
     kinds = Counter(frame.info.kind for frame in result.stored)
     stored = ", ".join(f"{count} {kind}" for kind, count in sorted(kinds.items())) or "none"
     others = {
@@ -105,7 +105,7 @@ def _print_counts(camera: str, result: "Ingested") -> None:
     print(f"{camera}: frames stored: {stored}" + (left_out and f"; files left out: {left_out}"))
 
 
-def _print_changes(result: "Ingested") -> None:
+def _print_changes(result: Ingested) -> None:
     for frame in result.quarantined:
         print(printable(f"quarantined {frame.source}: {frame.quarantine}"))
     released = {release.calibration: release.id for release in result.releases}

@@ -66,7 +66,7 @@ def schedule(
 
 
 def _parse_all(
-    context: typer.Context, steps: dict[str, "Step"], implied: dict[str, Path]
+    context: typer.Context, steps: dict[str, Step], implied: dict[str, Path]
 ) -> dict[str, Any]:
     """A misspelling in the last step is found before the first one runs."""
     parsed = {}
@@ -79,7 +79,7 @@ def _parse_all(
     return parsed
 
 
-def _parse(command: Any, step: "Step", implied: dict[str, Path]) -> Any:
+def _parse(command: Any, step: Step, implied: dict[str, Path]) -> Any:
     given: dict[str, Any] = {key.replace("_", "-"): value for key, value in step.items()}
     if not (words := str(given.pop("command", "")).split()) or words[0] in ENDLESS:
         raise UsageError('it needs a command that ends, like command = "ingest".')

@@ -158,7 +158,7 @@ def ui(
     raise typer.Exit(serve_ui(open_workspace(workspace).registry, port) and 1)
 
 
-def _say(what: str, releases: Iterable["Release"]) -> None:
+def _say(what: str, releases: Iterable[Release]) -> None:
     for release in releases:
         typer.echo(f"{what}: {release.id}  {release.setting}")
 

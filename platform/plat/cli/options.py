@@ -63,7 +63,7 @@ DateOption = Annotated[
 ]
 
 
-def open_workspace(option: Path | None) -> "Workspace":
+def open_workspace(option: Path | None) -> Workspace:
     from plat.workflows.workspace import Workspace
 
     return Workspace(option)
@@ -82,7 +82,7 @@ def print_table(rows: Sequence[Mapping[str, Any]]) -> None:
     lines = [list(rows[0]), *([_cell(value) for value in row.values()] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
-        print("  ".join(map(str.ljust, line, widths)).rstrip())
+        print("  ".join(map(str.ljust, line, widths, strict=True)).rstrip())
 
 
 def printable(text: str) -> str:

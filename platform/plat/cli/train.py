@@ -111,7 +111,7 @@ def benchmark(
         print_table([{"measure": name, "value": value} for name, value in vars(rates).items()])
 
 
-def _plan(budget: str, space: Path | None, job: Path | None, *choices: Any) -> "Plan":
+def _plan(budget: str, space: Path | None, job: Path | None, *choices: Any) -> Plan:
     from dataclasses import replace
 
     from plat.workflows.duration import parse_duration_s
@@ -127,13 +127,13 @@ def _plan(budget: str, space: Path | None, job: Path | None, *choices: Any) -> "
     return plan
 
 
-def _fleet(workspace: "Workspace") -> list[str]:
+def _fleet(workspace: Workspace) -> list[str]:
     if not (cameras := workspace.store.cameras()):
         raise UsageError(f"{workspace.path} has no cameras. Run `plat ingest DARKS --camera ID`.")
     return cameras
 
 
-def _report(outcomes: list["Outcome"], json: bool) -> None:
+def _report(outcomes: list[Outcome], json: bool) -> None:
     rows = [
         {"camera": r.camera, "release": r.id, "state": r.state, "setting": r.setting}
         | ({"reason": r.reason} if json else {})

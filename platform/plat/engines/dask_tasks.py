@@ -3,18 +3,16 @@
 import logging
 from collections.abc import Callable, Sequence
 from threading import Lock
-from typing import Any, TypeVar
+from typing import Any
 
 from plat.errors import PlatError
 from plat.sensor.robust import MOST_THREADS
 from plat.services import require_reachable
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 PATIENCE_S = 60
 
 
-def run_tasks(
+def run_tasks[Item, Result](
     function: Callable[[Item], Result],
     items: Sequence[Item],
     receive: Callable[[Item, Result], None],
@@ -39,7 +37,7 @@ def run_tasks(
     get(graph, list(graph), num_workers=min(CPU_COUNT + 1, MOST_THREADS))
 
 
-def _on_cluster(
+def _on_cluster[Item, Result](
     function: Callable[[Item], Result],
     items: Sequence[Item],
     receive: Callable[[Item, Result], None],

@@ -144,7 +144,7 @@ def _usable_cpus() -> int:
     from ray._private.utils import get_num_cpus
 
     # Ray heeds a container's quota, but not the cores that a batch system has pinned.
-    pinned = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    pinned = os.process_cpu_count()
     return max(1, min(int(get_num_cpus(override_docker_cpu_warning=True)), pinned or 1))
 
 

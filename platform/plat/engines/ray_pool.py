@@ -2,17 +2,15 @@
 
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from plat.engines.ray_cluster import SHARERS_PER_GPU, ray_cluster
 from plat.errors import PlatError
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 ATTEMPTS = 3
 
 
-class Worker(Generic[Item, Result]):
+class Worker[Item, Result]:
     """Holds the function, and so whatever it has cached, from one file to the next."""
 
     def __init__(self, function: Callable[[Item], Result]) -> None:
@@ -25,7 +23,7 @@ class Worker(Generic[Item, Result]):
         return self.function(item)
 
 
-def map_on_actors(
+def map_on_actors[Item, Result](
     function: Callable[[Item], Result],
     items: Iterable[Item],
     *,

@@ -21,14 +21,14 @@ _SYSTEM_FOLDERS = {"@eaDir", "__MACOSX", "$RECYCLE.BIN"}
 
 @dataclass(frozen=True)
 class InputFile:
-    path: "Path | UPath"
+    path: Path | UPath
     relative: PurePath  # below the folder that was given, or below a glob's fixed part
 
 
 @dataclass(frozen=True)
 class Found:
     files: list[InputFile]
-    ignored: list["Path | UPath"]  # logs, dot files and the like
+    ignored: list[Path | UPath]  # logs, dot files and the like
     missing: list[str]  # arguments that matched nothing, and folders that cannot be listed
 
 
@@ -60,7 +60,7 @@ def output_name(relative: PurePath) -> PurePath:
 
 
 @contextmanager
-def local_copy(path: "Path | UPath") -> Iterator[Path]:
+def local_copy(path: Path | UPath) -> Iterator[Path]:
     """The file itself, or a download under the same two names, which may tell its kind."""
     if isinstance(path, Path):
         yield path
@@ -78,7 +78,7 @@ def local_copy(path: "Path | UPath") -> Iterator[Path]:
             raise type(error)(str(error).replace(str(copy), str(path))) from error
 
 
-def _expand(argument: str) -> tuple["Path | UPath", list["Path | UPath"]]:
+def _expand(argument: str) -> tuple[Path | UPath, list[Path | UPath]]:
     """The folder that relative paths start from, and what the argument names."""
     path: Path | UPath
     if "://" in argument:
@@ -102,7 +102,7 @@ def _expand(argument: str) -> tuple["Path | UPath", list["Path | UPath"]]:
     return base, list(base.glob(pattern))
 
 
-def _files_in(path: "Path | UPath", unlisted: list[str]) -> Iterator["Path | UPath"]:
+def _files_in(path: Path | UPath, unlisted: list[str]) -> Iterator[Path | UPath]:
     if not path.is_dir():
         yield path
     elif not isinstance(path, Path):
@@ -121,7 +121,7 @@ def _files_in(path: "Path | UPath", unlisted: list[str]) -> Iterator["Path | UPa
             yield from (Path(folder, name) for name in sorted(files))
 
 
-def _is_wanted(path: "Path | UPath", relative: PurePath) -> bool:
+def _is_wanted(path: Path | UPath, relative: PurePath) -> bool:
     if any(part.startswith(".") or part in _SYSTEM_FOLDERS for part in relative.parts):
         return False
     if split_name(relative)[1]:

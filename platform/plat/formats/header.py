@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import PurePath
-from typing import Any, TypeVar
+from typing import Any
 
 from plat.errors import PlatError, UsageError
 from plat.formats import kinds, values
@@ -16,7 +16,6 @@ from plat.formats.profile import Profile
 from plat.sensor import mosaic
 from plat.sensor.frame import FrameInfo, Kind, RowOrder
 
-Value = TypeVar("Value")
 _ELECTRONS_PER_COUNT = re.compile(r"(?i)\b(e-?|el\w*)\s*(/|per)\s*(adu|dn|count|data)")
 _ROW_ORDERS: dict[str, RowOrder] = {"topdown": "top-down", "bottomup": "bottom-up"}
 
@@ -31,7 +30,7 @@ class Overrides:
     observed_at: datetime | None = None
 
     @classmethod
-    def of(cls, kind: object, exposure: object, temperature: object, date: object) -> "Overrides":
+    def of(cls, kind: object, exposure: object, temperature: object, date: object) -> Overrides:
         """Check values, or their text as a user types it."""
 
         def parsed(option: str, value: object, parse: Callable[[Any], Any], example: str) -> Any:
@@ -63,7 +62,7 @@ class _Facts:
         present = map(self.header.by_keyword.get, self.profile.spellings(meaning))
         return (card for card in present if card and card.value is not None)
 
-    def first(self, meaning: str, parse: Callable[[Any], Value | None]) -> Value | None:
+    def first[Value](self, meaning: str, parse: Callable[[Any], Value | None]) -> Value | None:
         return _first(*(parse(card.value) for card in self.cards(meaning)))
 
     def celsius(self, meaning: str) -> float | None:
@@ -119,7 +118,7 @@ def holds_colours(header: Header, profile: Profile) -> bool:
     return _stated_kind(facts) in (None, Kind.LIGHT) or _combined_count(facts) > 1
 
 
-def _first(*candidates: Value | None) -> Value | None:
+def _first[Value](*candidates: Value | None) -> Value | None:
     return next((value for value in candidates if value is not None), None)
 
 

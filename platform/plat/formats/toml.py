@@ -5,14 +5,13 @@ import tomllib
 from collections.abc import Sequence
 from dataclasses import is_dataclass
 from pathlib import Path
-from typing import Any, TypeVar, get_args, get_type_hints
+from typing import Any, get_args, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import ErrorDetails
 
 from plat.errors import UsageError
 
-Model = TypeVar("Model", bound=BaseModel)
 Key = Sequence[str | int]
 
 
@@ -22,7 +21,7 @@ class Table(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
-def load_toml(path: Path, model: type[Model]) -> Model:
+def load_toml[Model: BaseModel](path: Path, model: type[Model]) -> Model:
     """Read `path` as `model`. A key that the model lacks is a fault at every depth."""
     try:
         text = path.read_text(encoding="utf-8-sig")

@@ -1,6 +1,6 @@
 """Runs a model's two passes as CUDA graphs: its kernels take less time to run than to launch."""
 
-from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -11,7 +11,7 @@ class Replayed:
 
     def __init__(self, model: nn.Module) -> None:
         self._model = model
-        self._graphs: Callable[..., Tensor] | None = None
+        self._graphs: Any = None
 
     def __call__(self, *inputs: Tensor) -> Tensor:
         if self._graphs is None:

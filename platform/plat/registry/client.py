@@ -25,7 +25,7 @@ DEFAULTS = {
 }
 
 
-def connect(uri: str) -> "MlflowClient":
+def connect(uri: str) -> MlflowClient:
     if uri.startswith("http"):
         require_reachable("MLflow", uri, "`mlflow` in plat.toml")
     os.environ.update(QUIET)

@@ -35,7 +35,7 @@ class Registry:
         return self.server or sqlite_uri(self.database)
 
     @cached_property
-    def client(self) -> "MlflowClient":
+    def client(self) -> MlflowClient:
         if not self.server:
             Tables(self.database).create()
         return connect(self.uri)

@@ -26,7 +26,7 @@ class NewVersion:
 
 @dataclass(frozen=True)
 class Server:
-    client: "MlflowClient"
+    client: MlflowClient
     uri: str
 
     def rows(self, camera: str | None) -> Iterator[Row]:

@@ -84,7 +84,7 @@ class Heading:
 @dataclass(frozen=True)
 class Folded:
     summary: str
-    blocks: Sequence["Block"]
+    blocks: Sequence[Block]
 
 
 Block = str | Heading | Numbers | Table | Figure | Gallery | Folded

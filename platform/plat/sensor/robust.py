@@ -4,14 +4,11 @@ import math
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 import numpy as np
 
 from plat.sensor.frame import Pixels
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 SAMPLE_SIZE = 1 << 17
 MEDIAN_SQUARE = 0.455  # of a normal deviate
 MOST_THREADS = 8  # beyond this, memory and the disk are the limit
@@ -81,7 +78,7 @@ def row_bands(shape: tuple[int, ...], pixels: int = 1 << 17) -> list[slice]:
     return [slice(top, min(top + rows, shape[-2])) for top in range(0, shape[-2], rows)]
 
 
-def in_threads(
+def in_threads[Item, Result](
     function: Callable[[Item], Result], items: Sequence[Item], *, spare: int = 0
 ) -> list[Result]:
     """Map NumPy's work over the cores. `spare` threads fill in while others wait for a disk."""

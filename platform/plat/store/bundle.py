@@ -1,7 +1,7 @@
 """A dataclass of images and small values, kept in a folder that is named by its content."""
 
 from dataclasses import dataclass, fields
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, get_type_hints
 
 import numpy as np
 from pydantic import TypeAdapter
@@ -12,7 +12,6 @@ from plat.sensor.robust import in_threads
 from plat.store.arrays import StoredArray, damaged, write_array
 from plat.store.files import Location, adapter_of, content_id, read_record, write_record
 
-Bundle = TypeVar("Bundle")
 RECORD = "record.json"
 
 
@@ -52,7 +51,7 @@ def write_bundle(parent: Location, bundle: Any) -> str:
     return contents.id
 
 
-def read_bundle(folder: Location, kind: type[Bundle]) -> Bundle:
+def read_bundle[Bundle](folder: Location, kind: type[Bundle]) -> Bundle:
     if not (folder / RECORD).exists():
         raise damaged(folder)
     contents = read_record(folder / RECORD, Contents)

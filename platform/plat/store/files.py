@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, Union
+from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 from blake3 import blake3
@@ -19,8 +19,7 @@ from plat.errors import PlatError
 if TYPE_CHECKING:
     from upath import UPath
 
-Record = TypeVar("Record")
-Location = Union[Path, "UPath"]
+type Location = Path | UPath
 PARTIAL_SUFFIX = ".partial"
 ID_BYTES = 12
 adapter_of: Callable[[Any], TypeAdapter] = cache(TypeAdapter)
@@ -103,7 +102,7 @@ def write_record(target: Location, record: object) -> None:
     write_whole(target, json.dumps(plain, default=to_jsonable_python).encode())
 
 
-def read_record(source: Location, kind: type[Record]) -> Record:
+def read_record[Record](source: Location, kind: type[Record]) -> Record:
     try:
         content = json.loads(read_whole(source))
         if content["format"] > kind.format:  # type: ignore[attr-defined]

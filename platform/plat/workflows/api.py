@@ -6,7 +6,7 @@ from functools import wraps
 from inspect import signature
 from os import PathLike, fspath
 from pathlib import Path
-from typing import ParamSpec, TypeVar, Unpack, cast, get_type_hints
+from typing import Unpack, cast, get_type_hints
 
 from plat.errors import UsageError
 from plat.formats.header import Overrides
@@ -27,11 +27,11 @@ from plat.workflows.workspace import Workspace
 
 __all__ = ["Image", "Model", "Workspace"]
 CHECKED = ("workspace", "camera", "name", "out")
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
 
-def _checked(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def _checked[**Arguments, Result](
+    function: Callable[Arguments, Result],
+) -> Callable[Arguments, Result]:
     """`load("main")` must not pass for a call that names no camera."""
     checked = {name: kind for name, kind in get_type_hints(function).items() if name in CHECKED}
 

@@ -164,7 +164,7 @@ def _map(job: FileJob, tasks: Sequence[Task]) -> Generator[Outcome]:
         yield from map_on_actors(job, tasks, address=address, device=device, on_crash=_crashed)
         return
     # Calibration alone waits for the disk, so one file more than there are cores keeps them busy.
-    cores = min(os.cpu_count() or 1, MOST_THREADS)
+    cores = min(os.process_cpu_count() or 1, MOST_THREADS)
     pixels = pipeline.calibrator.largest_frame_pixels if pipeline.calibrator else 20_000_000
     wanted = cores if pipeline.recipe.method else cores + 1
     pool = ThreadPoolExecutor(min(max(cores * PIXELS_IN_FLIGHT_PER_CORE // pixels, 1), wanted))

@@ -65,7 +65,7 @@ class Calibrator:
         camera: str,
         method: DarkMethod = DarkMethod.MASTER,
         release: str | None = None,
-    ) -> "Calibrator":
+    ) -> Calibrator:
         """With `release`, every frame gets that one, whatever its date."""
         library, releases = workspace.library(camera), current_releases(workspace, camera)
         if release:
@@ -174,9 +174,8 @@ class Calibrator:
         seen, scatter = contrast(exposure.pixels, hot, period_of(first.cfa))
         seen[exposure.quality.flat[hot] & np.uint8(Quality.SATURATED) != 0] = np.nan
         costs = np.array([mismatch(seen, scatter, pattern) for pattern in candidates])
-        likely = [
-            choices[index] for index in np.argsort(costs) if costs[index] < costs.min() + CLEAR_LEAD
-        ]
+        order = np.argsort(costs).tolist()
+        likely = [choices[index] for index in order if costs[index] < costs.min() + CLEAR_LEAD]
         levels = [choice.epoch.character.level_adu for choice in likely]
         if np.ptp(levels) > first.character.noise_adu:
             raise PlatError(

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Hashable
 from threading import RLock
-from typing import TypeVar
 
 from cachetools import LRUCache
 
@@ -10,8 +9,6 @@ from plat.sensor.calibration import Calibration
 from plat.sensor.dark import DarkModel
 from plat.sensor.selection import Choice
 from plat.store.store import Store
-
-Value = TypeVar("Value")
 
 
 class DarkModels:
@@ -37,7 +34,7 @@ class DarkModels:
         with self._lock:
             self._caches.clear()
 
-    def held(self, kind: str, key: Hashable, load: Callable[[], Value]) -> Value:
+    def held[Value](self, kind: str, key: Hashable, load: Callable[[], Value]) -> Value:
         """Return a large value, which several threads may want but only one loads."""
         with self._lock:
             cache = self._caches.setdefault(kind, LRUCache(self.capacity))

@@ -5,7 +5,7 @@ from copy import copy
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any, TypedDict, Union, Unpack
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 from warnings import warn
 
 import numpy as np
@@ -22,7 +22,7 @@ from plat.workflows.frames.recipe import Recipe
 if TYPE_CHECKING:
     from astropy.nddata import CCDData
 
-Data = Union[Pixels, "CCDData"]
+type Data = Pixels | CCDData
 UNTRUSTED = Quality.SATURATED | Quality.NOT_FINITE | Quality.INTERPOLATED
 
 
@@ -47,7 +47,7 @@ class Image:
     wcs: Any = None
     _fits_header: Any = field(default=None, repr=False)  # a dict has no room for lines of HISTORY
 
-    def to_ccddata(self, *, denoised: bool = False) -> "CCDData":
+    def to_ccddata(self, *, denoised: bool = False) -> CCDData:
         """Return `sci` with its uncertainty, or the denoised image, masked where it saw no sky."""
         from astropy.nddata import CCDData, StdDevUncertainty
 

@@ -70,12 +70,12 @@ class MethodOptions:
 
 def denoiser(
     method: str,
-    workspace: "Workspace",
+    workspace: Workspace,
     camera: str | None,
-    epoch: "Epoch | None",
+    epoch: Epoch | None,
     device: str = "cpu",
     options: MethodOptions | None = None,
-) -> "Denoiser":
+) -> Denoiser:
     """Return a function of images in the calibration's row order. Making it takes seconds."""
     from plat.workflows.frames.mrf_darks import LibraryDeviations
     from plat.workflows.studies.dark_sample import DarkSample, can_hold_out
@@ -100,10 +100,10 @@ def denoiser(
 def prepared(
     method: str,
     options: MethodOptions,
-    sample: "DarkSample | None",
-    deviations: "Deviations | None",
+    sample: DarkSample | None,
+    deviations: Deviations | None,
     device: str = "cpu",
-) -> tuple["Denoiser", float | None]:
+) -> tuple[Denoiser, float | None]:
     """Return a denoiser and its lambda. It learns from the sample's library, and no other dark."""
     from plat.methods import bm3d
     from plat.methods.df_map import df_map
@@ -115,7 +115,7 @@ def prepared(
     if method == "thesis":
         return _thesis(options.thesis, sample, device), None
 
-    def weighted(weight: float, darks: "Deviations | None") -> "Denoiser":
+    def weighted(weight: float, darks: Deviations | None) -> Denoiser:
         if method == "df-map":
             return partial(df_map, weight=weight, power=options.power, device=device)
         return partial(mrf, field=Field(weight, coupling=options.coupling), deviations=darks)
@@ -130,7 +130,7 @@ def prepared(
     return weighted(weight, deviations), weight
 
 
-def thesis_settings(text: str, base: "Thesis | None" = None) -> tuple["Thesis", bool]:
+def thesis_settings(text: str, base: Thesis | None = None) -> tuple[Thesis, bool]:
     """Read `depth=2,noise=gaussian`. Return the network, and whether its noise is Gaussian."""
     from dataclasses import asdict
 
@@ -141,7 +141,7 @@ def thesis_settings(text: str, base: "Thesis | None" = None) -> tuple["Thesis", 
         name, _, value = (part.strip() for part in setting.partition("="))
         try:
             values[name] = type(values[name])(value)
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             raise UsageError(
                 f"--thesis {setting!r}: give NAME=VALUE, for any of {', '.join(values)}."
             ) from None
@@ -152,7 +152,7 @@ def thesis_settings(text: str, base: "Thesis | None" = None) -> tuple["Thesis", 
     return config, noise == "gaussian"
 
 
-def _thesis(settings: str, sample: "DarkSample | None", device: str) -> "Denoiser":
+def _thesis(settings: str, sample: DarkSample | None, device: str) -> Denoiser:
     from plat.methods.thesis import trained
     from plat.methods.thesis_pairs import Noise, ThesisPairs, simulated_images
 
@@ -163,7 +163,7 @@ def _thesis(settings: str, sample: "DarkSample | None", device: str) -> "Denoise
     return trained(config, pairs).denoise_light
 
 
-def _simulated_residuals() -> "DarkResiduals":
+def _simulated_residuals() -> DarkResiduals:
     import numpy as np
 
     from plat.simulate.camera import SimulatedCamera
@@ -172,13 +172,13 @@ def _simulated_residuals() -> "DarkResiduals":
     return simulated_residuals(SimulatedCamera(), np.random.default_rng(0))
 
 
-def _mask(path: Path) -> "Pixels":
+def _mask(path: Path) -> Pixels:
     from plat.formats.read import read_clean
 
     return read_clean(path)[0] > 0
 
 
-def _masked(method: Callable[..., "Pixels"], mask: "Pixels", image: "NoisyImage") -> "Pixels":
+def _masked(method: Callable[..., Pixels], mask: Pixels, image: NoisyImage) -> Pixels:
     if mask.shape != image.pixels.shape:
         sizes = (f"{columns}x{rows}" for rows, columns in (image.pixels.shape, mask.shape))
         raise PlatError(

@@ -47,7 +47,7 @@ class Pipeline:
     @classmethod
     def of(
         cls, workspace: Workspace, camera: str | None, recipe: Recipe, release: str | None = None
-    ) -> "Pipeline":
+    ) -> Pipeline:
         if camera is None and (release or recipe.method is None):
             raise UsageError("Give --camera.")
         calibrator = Calibrator.of(workspace, camera, recipe.dark, release) if camera else None

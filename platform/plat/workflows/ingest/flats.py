@@ -93,9 +93,8 @@ def _make(
         return correct(exposure, dark, model.calibration, refine=False, is_light=False).image
 
     def is_lit(flat: NoisyImage) -> bool:
-        return (
-            np.quantile(sample(flat.pixels), 0.9) > LEAST_SIGNAL * calibration.character.noise_adu
-        )
+        bright_adu = float(np.quantile(sample(flat.pixels), 0.9))
+        return bright_adu > LEAST_SIGNAL * calibration.character.noise_adu
 
     def images() -> Iterator[NoisyImage]:
         return filter(is_lit, map(image, range(len(frames))))

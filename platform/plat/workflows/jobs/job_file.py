@@ -52,7 +52,7 @@ def load_job(path: Path) -> Job:
     return load_toml(path, Job)
 
 
-def job_name(workspace: "Workspace", path: Path) -> str:
+def job_name(workspace: Workspace, path: Path) -> str:
     """Tell apart files of one name. A job kept inside the workspace moves with it."""
     place, home = path.resolve(), workspace.path.resolve()
     place = place.relative_to(home) if place.is_relative_to(home) else place
@@ -60,7 +60,7 @@ def job_name(workspace: "Workspace", path: Path) -> str:
 
 
 @contextmanager
-def running_alone(workspace: "Workspace", path: Path) -> Iterator[None]:
+def running_alone(workspace: Workspace, path: Path) -> Iterator[None]:
     """A job never overlaps itself, whoever starts it."""
     lock = FileLock(workspace.path / "schedule" / f"{job_name(workspace, path)}.running")
     try:

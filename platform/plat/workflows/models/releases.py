@@ -29,7 +29,7 @@ class ReleasedEpoch:
     format: int = 1
 
 
-def release_epochs(workspace: "Workspace", camera: str, epochs: Iterable[Epoch]) -> list[Release]:
+def release_epochs(workspace: Workspace, camera: str, epochs: Iterable[Epoch]) -> list[Release]:
     """Release each epoch that has no release yet, and return those made.
 
     The caller holds the camera's lock. An epoch whose releases were revoked stays without one,
@@ -58,7 +58,7 @@ def release_epochs(workspace: "Workspace", camera: str, epochs: Iterable[Epoch])
     return made
 
 
-def current_releases(workspace: "Workspace", camera: str) -> dict[str, Release]:
+def current_releases(workspace: Workspace, camera: str) -> dict[str, Release]:
     """Map each calibration to its release in force. One with none has been revoked."""
     return in_force(workspace.registry.releases(camera))
 

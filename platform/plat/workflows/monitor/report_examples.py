@@ -87,7 +87,7 @@ class Rehearsal:
         return modelled_residuals(self.calibration, 2, np.random.default_rng(0))
 
     @cached_property
-    def _denoiser(self) -> "Denoiser":
+    def _denoiser(self) -> Denoiser:
         from plat.methods.denoise import denoise
         from plat.store.weights import decode
 

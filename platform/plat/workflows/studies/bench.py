@@ -170,8 +170,8 @@ class Bench:
             if self.test_corpus:
                 return whole, list(map(self._quietened, self.read(self.test_corpus)))
         # Parting each image keeps the colour planes of one picture on the same side.
-        train, test = zip(*(np.hsplit(i, [i.shape[1] * 2 // 3]) for i in whole), strict=True)
-        return list(train), list(test)
+        parts = [np.hsplit(image, [image.shape[1] * 2 // 3]) for image in whole]
+        return [left for left, _ in parts], [right for _, right in parts]
 
     def read(self, name: str | None) -> list[Pixels]:
         """Return a stored corpus, each image scaled to the camera's range."""

@@ -62,17 +62,17 @@ def comparison(bench: Bench) -> Findings:
     before = [psnr(image.pixels, clean) for image, clean in zip(noisy, tests, strict=True)]
     rows, shown = [], {}
     for name, (weight, repeats) in _methods(bench).items():
-        results = [list(map(method, noisy, tests)) for method in repeats]
+        results = [list(map(method, noisy, tests, strict=True)) for method in repeats]
         if not results:
             continue
-        scores = np.array([list(map(psnr, images, tests)) for images in results])
+        scores = np.array([list(map(psnr, images, tests, strict=True)) for images in results])
         row: dict[str, Any] = {"method": name, "lambda": weight}
         row |= {f"image {n}": float(value) for n, value in enumerate(scores.mean(0), 1)}
         row |= {"gain dB": float(scores.mean() - np.mean(before))}
         rows.append(row | {"±": float(np.ptp(scores.mean(1)) / 2) if len(scores) > 1 else None})
         shown[name] = results[0][0]
     shown["truth"] = tests[0]
-    pictures = list(map(Figure, crops(list(shown.values())), shown))
+    pictures = list(map(Figure, crops(list(shown.values())), shown, strict=True))
     summary = Figure(dots(rows, ["gain dB"], "mean gain, dB"), "Gain over the calibrated image")
     return Findings([Table(rows, "PSNR in dB"), Gallery([summary], 2), Gallery(pictures, 4)])
 

@@ -42,7 +42,7 @@ class DarkSample:
     tested: int
 
     @classmethod
-    def read(cls, workspace: Workspace, camera: str, epoch: Epoch, side: int) -> "DarkSample":
+    def read(cls, workspace: Workspace, camera: str, epoch: Epoch, side: int) -> DarkSample:
         manifest = workspace.library(camera)
         frames = [manifest.by_id[dark] for dark in epoch.darks[-MOST_DARKS:]]
         stored = StoredDarks(workspace.store, frames)
@@ -54,11 +54,11 @@ class DarkSample:
         gain = manifest.gain(epoch).e_per_adu
         return cls(darks, info, stored.converter, gain, tuple(range(count)), count)
 
-    def leaving_out(self, index: int, pool: Sequence[int]) -> "DarkSample":
+    def leaving_out(self, index: int, pool: Sequence[int]) -> DarkSample:
         return replace(self, library=tuple(each for each in pool if each != index), tested=index)
 
     @cached_property
-    def validation(self) -> "DarkSample":
+    def validation(self) -> DarkSample:
         """The library alone, with its last dark as the tested one."""
         return self.leaving_out(self.library[-1], self.library)
 

@@ -98,7 +98,7 @@ def _swept(bench: Bench, corpus: str, tests: list[Pixels]) -> list[Block]:
         "The last column correlates the signs of the removed noise and the truth's detail.",
         Gallery([Figure(line_chart(curves, "lambda", "gain, dB"), f"Gain on {corpus} images")], 2),
         Gallery([Figure(p, f"Noise, {name}") for p, name in zip(noise, firsts, strict=True)], 4),
-        Gallery(list(map(Figure, crops([image, *firsts.values()])[1:], firsts)), 4),
+        Gallery(list(map(Figure, crops([image, *firsts.values()])[1:], firsts, strict=True)), 4),
     ]
 
 

@@ -103,14 +103,14 @@ class _Group:
         drawn = tasks(lanes, share.threads)
         run_trials(drawn, share, at_once=at_once, scratch=scratch, poll=self._poll)
 
-    def _trials(self, lanes: int, threads: int) -> Iterator["Task"]:
+    def _trials(self, lanes: int, threads: int) -> Iterator[Task]:
         for number in range(self.plan.trials):
             yield from self._tasks(partial(Search.next_trial, number=number, lanes=lanes), threads)
 
-    def _last_rounds(self, lanes: int, threads: int) -> Iterator["Task"]:
+    def _last_rounds(self, lanes: int, threads: int) -> Iterator[Task]:
         return self._tasks(Search.last_round, threads)
 
-    def _tasks(self, pick: Any, threads: int) -> Iterator["Task"]:
+    def _tasks(self, pick: Any, threads: int) -> Iterator[Task]:
         from plat.engines.ray_tune import Task
 
         for camera, member in list(self.members.items()):
