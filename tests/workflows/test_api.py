@@ -1,3 +1,5 @@
+import inspect
+
 import numpy as np
 import pytest
 from astropy.nddata import CCDData, StdDevUncertainty
@@ -20,6 +22,14 @@ from plat.workflows.frames import pipeline
 def test_a_wrong_argument_is_a_usage_error(workspace, call):
     with pytest.raises(plat.UsageError):
         call(workspace)
+
+
+def test_notebooks_can_show_each_public_signature():
+    public = [getattr(plat, name) for name in plat.__all__]
+    methods = [*vars(plat.Image).values(), *vars(plat.Model).values()]
+    for function in filter(inspect.isfunction, public + methods):
+        if not function.__name__.startswith("_"):
+            assert inspect.signature(function).return_annotation is not inspect.Signature.empty
 
 
 def test_a_variance_may_be_one_number(workspace):

@@ -47,7 +47,7 @@ class Image:
     wcs: Any = None
     _fits_header: Any = field(default=None, repr=False)  # a dict has no room for lines of HISTORY
 
-    def to_ccddata(self, *, denoised: bool = False) -> CCDData:
+    def to_ccddata(self, *, denoised: bool = False) -> "CCDData":  # noqa: UP037
         """Return `sci` with its uncertainty, or the denoised image, masked where it saw no sky."""
         from astropy.nddata import CCDData, StdDevUncertainty
 
