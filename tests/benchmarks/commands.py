@@ -63,7 +63,7 @@ def run(label: str, command: list[str], *, prints_seconds: bool = False) -> floa
     if status:
         sys.exit(f"{label} failed:\n{text[-2000:]}")
     seconds = float(text.split()[-1]) if prints_seconds else seconds
-    cpu_s, peak_gb = usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1e6
+    cpu_s, peak_gb = usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e9
     print(f"  {label:44}{seconds:8.2f} s {cpu_s:8.2f} CPU s {peak_gb:6.2f} GB", flush=True)
     return seconds
 

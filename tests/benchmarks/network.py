@@ -94,7 +94,7 @@ def speed(network):
 
 def memory(network):
     denoise(network, noise((6388, 9576)))
-    show("61 MP", {"peak GB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6})
+    show("61 MP", {"peak GB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9})
 
 
 if __name__ == "__main__":

@@ -76,11 +76,7 @@ def correct(
     blinded = np.uint8(Quality.SATURATED | Quality.HOT)
     unusable = (quality & LOST != 0) | (calibration.defects & np.uint8(Quality.SATURATED) != 0)
     unusable |= quality & blinded == blinded
-    pixels = np.subtract(exposure.pixels, dark.level_adu, dtype=np.float32)
-    floor = dark.variance_adu2
-    missing = quality & np.uint8(Quality.NOT_FINITE) != 0
-    pixels[missing] = np.nan
-    fill_in(pixels, missing, period)
+    pixels, floor = _less_dark(exposure, dark, quality), dark.variance_adu2
     if is_light:
         _refuse_if_below_dark(pixels, calibration)
     if refine:
@@ -96,6 +92,14 @@ def correct(
     unit_gain = NoisyImage(pixels, floor, unit_slope, unusable, exposure.cfa)
     image, gain, notices = _with_gain(unit_gain, calibration, flat_gains, is_light)
     return Calibrated(image, quality, gain, notices)
+
+
+def _less_dark(exposure: Exposure, dark: Dark, quality: Pixels) -> Pixels:
+    pixels = np.subtract(exposure.pixels, dark.level_adu, dtype=np.float32)
+    missing = quality & np.uint8(Quality.NOT_FINITE) != 0
+    pixels[missing] = np.nan
+    fill_in(pixels, missing, period_of(exposure.cfa))
+    return pixels
 
 
 def _flatten(pixels: Pixels, floor: Pixels, flat: Flat, spend: bool) -> tuple[Pixels, Pixels]:

@@ -75,12 +75,11 @@ class Pipeline:
         """`variance` and `quality` are the planes that came with a calibrated frame."""
         # A large frame's maps make room for the denoiser, and are read again for the next.
         frugal = bool(self.recipe.method) and frame.pixels.size > LARGE_FRAME_PIXELS
+        between_stages = give_back_memory if frugal else lambda: None
+        between_stages()
         if match and self.calibrator:
-            calibrated, origin = (
-                self.calibrator.apply(match, frugal=frugal),
-                trim_origin(frame.info),
-            )
-            cards = _provenance(match, calibrated)
+            calibrated = self.calibrator.apply(match, frugal=frugal)
+            origin, cards = trim_origin(frame.info), _provenance(match, calibrated)
         else:
             calibrated, origin = _as_it_is(frame, variance, quality), (0, 0)
             cards = {"PLATREL": (f"base-{_base_network()[:10]}", "release")}
@@ -89,9 +88,9 @@ class Pipeline:
             with _ONE_AT_A_TIME:
                 denoiser = self._denoiser(match)
             del frame, match
+            between_stages()
             planes["DENOISED"] = self._denoised(calibrated.image, denoiser)
-            if frugal:
-                give_back_memory()
+            between_stages()
             cards["PLATMETH"] = recipe.method, "denoiser"
             cards["PLATSTR"] = recipe.strength, "share of the noise removed"
         if "SCI" in recipe.planes or not recipe.method:
